@@ -1,0 +1,1 @@
+"""A launcher for nvcc, clang and gcc that puts the right CUDA headers first."""

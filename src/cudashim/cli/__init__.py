@@ -1,0 +1,1 @@
+"""The subcommands: one module each, with `configure(parser)` and `main(options, machine)`."""

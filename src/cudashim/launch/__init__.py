@@ -1,0 +1,1 @@
+"""The per-compile path: from argv to exec."""

@@ -1,0 +1,60 @@
+"""Undo what starting Python did to this process, and become another program."""
+
+import posix
+import sys
+
+import _signal  # type: ignore[import-not-found]
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from typing import NoReturn
+
+
+def die_quietly_on_interrupt() -> None:
+    if _signal.getsignal(_signal.SIGINT) is _signal.default_int_handler:
+        _signal.signal(_signal.SIGINT, _signal.SIG_DFL)
+
+
+def original_environment() -> "dict[str, str]":
+    """The environment as our caller gave it: Python adds LC_CTYPE, and the script's shell changes more."""
+    block = b""
+    part = 1
+    while digits := posix.environ.get(b"CUDASHIM_ENVIRON_%d" % part):
+        block += bytes.fromhex(digits.decode())
+        part += 1
+    if not block:
+        try:
+            with open("/proc/self/environ", "rb", buffering=0) as file:
+                block = file.read()
+        except OSError:
+            block = b"\0".join(b"=".join(item) for item in posix.environ.items())
+    environ: dict[str, str] = {}
+    for item in block.decode(sys.getfilesystemencoding(), "surrogateescape").split("\0"):
+        name, equals, value = item.partition("=")
+        if name and equals:
+            environ.setdefault(name, value)
+    return environ
+
+
+def working_directory() -> str:
+    try:
+        return posix.getcwd()
+    except OSError:  # Deleted; a command of absolute paths still works.
+        return "/proc/self/cwd"
+
+
+def become(program: str, argv: "list[str]", environ: "dict[str, str]") -> "NoReturn":
+    """The one exec site."""
+    for ignored_by_python in (_signal.SIGPIPE, _signal.SIGXFSZ):
+        _signal.signal(ignored_by_python, _signal.SIG_DFL)
+    try:
+        posix.execve(program, argv, environ)
+    except OSError as error:
+        import errno
+
+        from cudashim.errors import NotExecutableError, NotFoundError
+
+        if error.errno == errno.ENOEXEC:  # A script with no "#!" line, which a shell or make would run.
+            become("/bin/sh", ["sh", program, *argv[1:]], environ)
+        failure = NotFoundError if error.errno == errno.ENOENT else NotExecutableError
+        raise failure(f"{program}: {error.strerror}") from error

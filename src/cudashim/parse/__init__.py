@@ -1,0 +1,1 @@
+"""Stage 1: what a command line says, by each compiler's own rules."""

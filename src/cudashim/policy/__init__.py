@@ -1,0 +1,1 @@
+"""Stage 3: the rules, from layered TOML files."""

@@ -1,0 +1,1 @@
+"""Stage 2: the effective search order, and what its directories hold."""

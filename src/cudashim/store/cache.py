@@ -1,0 +1,111 @@
+"""Reading the cache. An entry is a value plus everything that was looked at to compute it.
+
+A warm compile imports this module, so it uses only what the interpreter has built in.
+"""
+
+import marshal
+import posix
+import sys
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from typing import Any, Optional
+
+    Stamp = tuple[int, int, int, int, int]
+    # path -> (its stamp, the names asked of it and those it had, each joined by "/"). With nothing
+    # asked (None) any change counts; otherwise a busy build directory may change in other names.
+    Paths = dict[str, tuple[Optional[Stamp], Optional[str], str]]
+    Variables = dict[str, Optional[str]]
+    Entry = tuple[Any, Paths, Variables]
+
+# Keys share a fixed number of files, which bounds the cache without any eviction.
+_SLOTS = 8191
+_CHECKSUM_PRIME = 2**61 - 1
+_WRITABLE_BY_OTHERS = 0o022
+
+
+def stamp(path: str) -> "Stamp | None":
+    """What tells one state of a file from another: (device, inode, mode, size, change time)."""
+    try:
+        status = posix.stat(path)
+    except (OSError, ValueError):
+        return None
+    return status.st_dev, status.st_ino, status.st_mode, status.st_size, status.st_ctime_ns
+
+
+def listing(path: str) -> "list[str]":
+    try:
+        return posix.listdir(path)
+    except (OSError, ValueError):
+        return []
+
+
+def directory(environ: "dict[str, str]") -> str:
+    """The cache directory. platformdirs gives the same answer, but takes longer to import than a warm run."""
+    if environ.get("CUDASHIM_CACHE_DIR"):
+        return environ["CUDASHIM_CACHE_DIR"]
+    if environ.get("XDG_CACHE_HOME"):
+        return environ["XDG_CACHE_HOME"] + "/cudashim"
+    if environ.get("HOME"):
+        return environ["HOME"] + "/.cache/cudashim"
+    return f"/tmp/cudashim-{posix.geteuid()}/cache"
+
+
+def slot(key: str) -> str:
+    return str(int.from_bytes(_qualified(key).encode(errors="surrogatepass"), "big") % _SLOTS)
+
+
+def encode(key: str, entry: "Entry") -> bytes:
+    payload = marshal.dumps((_qualified(key), entry))
+    return _checksum(payload) + payload
+
+
+def load(key: str, environ: "dict[str, str]") -> "Entry | None":
+    """The entry for a key, if it is whole, ours alone and still true."""
+    data = _read_private(directory(environ), slot(key))
+    payload = data[8:]
+    if not payload or data[:8] != _checksum(payload):
+        return None
+    try:
+        stored_key, entry = marshal.loads(payload)
+    except (EOFError, ValueError, TypeError):  # Another Python version wrote this slot.
+        return None
+    return entry if stored_key == _qualified(key) and _still_true(entry[1], entry[2], environ) else None
+
+
+def _qualified(key: str) -> str:
+    return f"{sys.hexversion}\0{__file__}\0{key}"
+
+
+def _checksum(payload: bytes) -> bytes:
+    return (int.from_bytes(payload, "big") % _CHECKSUM_PRIME).to_bytes(8, "big")
+
+
+def _read_private(folder: str, name: str) -> bytes:
+    try:
+        descriptor = posix.open(f"{folder}/{name}", posix.O_RDONLY | posix.O_NOFOLLOW | posix.O_NONBLOCK)
+        try:
+            file = posix.fstat(descriptor)
+            for status in (file, posix.stat(folder)):
+                if status.st_uid != posix.geteuid() or status.st_mode & _WRITABLE_BY_OTHERS:
+                    return b""
+            return posix.read(descriptor, file.st_size)
+        finally:
+            posix.close(descriptor)
+    except OSError:
+        return b""
+
+
+def _still_true(paths: "Paths", variables: "Variables", environ: "dict[str, str]") -> bool:
+    for name, value in variables.items():
+        if environ.get(name) != value:
+            return False
+    for path, (then, asked, found) in paths.items():
+        now = stamp(path)
+        if now == then:
+            continue
+        if asked is None or now is None or then is None or now[:3] != then[:3]:
+            return False
+        if asked and "/".join(sorted(set(asked.split("/")).intersection(listing(path)))) != found:
+            return False
+    return True

@@ -1,0 +1,1 @@
+"""Facts about compilers and toolkits, probed once and cached."""

@@ -1,0 +1,166 @@
+"""Real parts by name, and a sandbox in which to run commands as a user would."""
+
+import os
+import re
+import shutil
+import subprocess
+import sys
+import sysconfig
+from pathlib import Path
+
+import pytest
+
+import testbed
+
+REPOSITORY = Path(__file__).parent.parent
+SCRIPTS = Path(sysconfig.get_path("scripts"))
+CUDASHIM = str(SCRIPTS / "cudashim")
+SYSTEM_PATH = f"{SCRIPTS}:/usr/bin:/bin"
+
+
+def missing(what):
+    (pytest.fail if os.environ.get("CI") else pytest.skip)(f"{what} is not installed; .ci/run installs it")
+
+
+def program(name):
+    return shutil.which(name, path=f"{SCRIPTS}:{os.environ['PATH']}") or missing(name)
+
+
+def part(name):
+    """The root of one of the testbed's installations."""
+    if name in testbed.SMALL_WHEELS:
+        testbed.install(name)
+    return testbed.HOME / name if testbed.is_installed(name) else missing(name)
+
+
+class Toolkit:
+    def __init__(self, root):
+        self.root = root
+        self.nvcc = root / "bin/nvcc"
+        self.base = root / "targets/x86_64-linux" if (root / "targets").exists() else root
+        self.include = self.base / "include"
+        self.cccl = self.include / "cccl" if (self.include / "cccl").exists() else self.include
+        self.lib = self.base / "lib"
+
+    @property
+    def cub_version(self):
+        return int(re.search(r"define CUB_VERSION (\d+)", (self.cccl / "cub/version.cuh").read_text())[1])
+
+    @property
+    def cuobjdump(self):
+        return self.root / "bin/cuobjdump" if (self.root / "bin/cuobjdump").exists() else missing("cuobjdump")
+
+
+def toolkit(release):
+    """Toolkit "12.1", "12.9" or "13.0" in conda's layout, or "wheels": 13.0 in pip's."""
+    if release == "wheels" or (release == "13.0" and not testbed.is_installed("cuda-13.0")):
+        return Toolkit(part("wheels-13.0") / "nvidia/cu13")
+    return Toolkit(part(f"cuda-{release}"))
+
+
+def stray(name):
+    """An include directory with CUDA headers of another release."""
+    return {
+        "OLD": lambda: part("old") / "include",  # CUB 1.16, which fails loudly
+        "QUIET": lambda: part("quiet") / "nvidia/cuda_cccl/include",  # CUB 1.15, which compiles silently
+        "RT118": lambda: part("rt118") / "nvidia/cuda_runtime/include",
+        "CRT118": lambda: part("rt118") / "nvidia/cuda_nvcc/include",
+        "NEW": lambda: part("new") / "include/cccl",  # CCCL 3.2
+    }[name]()
+
+
+class Sandbox:
+    """A working directory and a home of its own, with no CUDA on PATH."""
+
+    def __init__(self, root):
+        self.root = root
+        self.work = root / "work"
+        self.home = root / "home"
+        self.work.mkdir()
+        self.home.mkdir()
+        self.environ = {"PATH": SYSTEM_PATH, "HOME": str(self.home), "LANG": "C.UTF-8"}
+
+    def prepend_path(self, *folders):
+        self.environ["PATH"] = ":".join([*map(str, folders), self.environ["PATH"]])
+
+    def write(self, name, text="", executable=False):
+        path = self.work / name
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.write_bytes(text if isinstance(text, bytes) else os.fsencode(text))
+        if executable:
+            path.chmod(0o755)
+        return path
+
+    def conda_env(self, *contents, name="env"):
+        """The `include` of a new conda prefix, with a link to each entry of the directories `contents`."""
+        include = self.root / name / "include"
+        include.mkdir(parents=True)
+        (include.parent / "conda-meta").mkdir()
+        for folder in contents:
+            for entry in folder.iterdir():
+                if not (include / entry.name).exists():
+                    (include / entry.name).symlink_to(entry)
+        return include
+
+    def installer_layout(self, source):
+        """A toolkit laid out as NVIDIA's installer does it, outside any environment."""
+        root = self.root / f"installed-{source.root.name}"
+        target = root / "targets/x86_64-linux"
+        link_tree(source.root / "bin", root / "bin")
+        link_tree(source.include, target / "include")
+        link_tree(source.lib, target / "lib")
+        for link, to in [(root / "include", target / "include"), (root / "lib64", target / "lib")]:
+            link.symlink_to(to.relative_to(root))
+        for link in (root / "nvvm", target / "nvvm"):
+            link.symlink_to(source.root / "nvvm")
+        return Toolkit(root)
+
+    def run(self, *command, env=None, check=True, cwd=None, **options):
+        """Run a command. `env` adds variables, or with None removes them."""
+        environ = {name: str(value) for name, value in {**self.environ, **(env or {})}.items() if value is not None}
+        options = {"errors": "surrogateescape", "timeout": 900, **options}
+        if "input" not in options:
+            options.setdefault("stdin", subprocess.DEVNULL)
+        result = subprocess.run(list(map(str, command)), env=environ, cwd=cwd or self.work, capture_output=True, **options)
+        assert not check or result.returncode == 0, f"{command}\n{result.stdout[-4000:]}\n{result.stderr[-4000:]}"
+        assert "cudashim: internal" not in result.stderr, result.stderr
+        return result
+
+    def cudashim(self, *arguments, **options):
+        return self.run(CUDASHIM, *arguments, **options)
+
+    def shims(self):
+        return Path(self.cudashim("shims").stdout.strip())
+
+    def winner(self, header, *command, suffix=".cpp", **options):
+        """The real path of the file that a compiler command includes for <header>."""
+        source = self.write(f"winner{suffix}", f"#include <{header}>\n")
+        rule = self.run(*command, "-M", source, **options).stdout.replace("\\\n", " ")
+        paths = [word.replace("\\ ", " ") for word in re.findall(r"(?:\\ |\S)+", rule)]
+        return (self.work / next(path for path in paths if path.endswith(f"/{header}"))).resolve()
+
+    def recorder(self, name):
+        """A fake compiler that prints its arguments, one a line."""
+        return self.write(f"fake/{name}", '#!/bin/sh\nprintf "%s\\n" "$@"\n', executable=True)
+
+
+def link_tree(source, destination):
+    """Copy a tree by hard links where the file system allows."""
+
+    def link(old, new):
+        try:
+            os.link(os.path.realpath(old), new)
+        except OSError:
+            shutil.copy2(old, new)
+
+    shutil.copytree(source, destination, copy_function=link, ignore_dangling_symlinks=True, dirs_exist_ok=True)
+
+
+def search_list(verbose_output):
+    """The directories that a compiler's -v says #include <...> searches."""
+    listed = verbose_output.split("#include <...> search starts here:\n")[1].split("End of search list.")[0]
+    return [line[1:] for line in listed.split("\n")[:-1]]
+
+
+def python_script(text):
+    return f"#!{sys.executable} -IS\n{text}"
