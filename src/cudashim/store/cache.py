@@ -19,7 +19,7 @@ if TYPE_CHECKING:
     Entry = tuple[Any, Paths, Variables]
 
 # Keys share a fixed number of files, which bounds the cache without any eviction.
-_SLOTS = 8191
+_SLOTS = 8179
 _CHECKSUM_PRIME = 2**61 - 1
 _WRITABLE_BY_OTHERS = 0o022
 

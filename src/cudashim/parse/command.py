@@ -1,0 +1,66 @@
+"""A parsed command: the part of it that bears on headers and architectures."""
+
+from __future__ import annotations
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from cudashim.parse.options import Option, Word
+
+# Slots, in search order. A compiler's other options and variables fall between them.
+USER, USER_VARIABLE, SYSTEM, SYSTEM_VARIABLE, BUILT_IN, AFTER = 10, 20, 30, 40, 50, 60
+# Within a slot: clang's config files, nvcc's -Xcompiler, the command's own flags, nvcc's profile.
+CONFIG, FORWARDED, OWN, PROFILE = range(4)
+
+
+class Mention:
+    """One naming of an include directory."""
+
+    __slots__ = ("option", "origin", "path", "rank")
+
+    def __init__(self, path: str, rank: tuple[int, int, int], origin: str, option: Option | None = None) -> None:
+        self.path = path
+        # (slot, stage, place in argv). Equal ranks keep their order.
+        self.rank = rank
+        self.origin = origin
+        # The option that names this directory and no other, so that moving it is safe.
+        self.option = option
+
+    @property
+    def system(self) -> bool:
+        """System headers give no warnings and stay out of -MMD depfiles."""
+        return self.rank[0] >= SYSTEM
+
+    @property
+    def built_in(self) -> bool:
+        return self.rank[0] == BUILT_IN
+
+
+class Command:
+    def __init__(self, argv: list[str], family: str) -> None:
+        self.argv = argv
+        self.family = family
+        # Every word, with response files and variables expanded.
+        self.words: list[Word] = []
+        # Where options can be appended.
+        self.end = len(argv)
+        # The inputs that get preprocessed, and their languages: "c", "c++" or "cuda".
+        self.sources: list[Option] = []
+        self.languages: set[str] = set()
+        self.links = False
+        self.mentions: list[Mention] = []
+        self.quoted: list[str] = []
+        # Options that decide the built-in directories: the compiler's own, and under nvcc the host compiler's.
+        self.probe_options: list[Option] = []
+        self.host_probe_options: list[Option] = []
+        # Whether it writes a depfile that leaves system headers out.
+        self.user_dependencies = False
+        self.architecture_options: list[Option] = []
+        self.relocatable = False
+        # Places in argv whose exact text has no effect on the plan.
+        self.unread: set[int] = set()
+        # nvcc's options for the host compiler.
+        self.forwarded: list[Word] = []
+
+    @property
+    def language(self) -> str:
+        return next((language for language in ("cuda", "c++") if language in self.languages), "c")

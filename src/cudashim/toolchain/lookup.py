@@ -1,0 +1,115 @@
+"""Finding the real compiler behind a name.
+
+The hazard is a loop: a shim runs the next `gcc` on PATH, which is ccache's link or another shim, which runs
+the next `gcc`, which is the first shim again. So we pass over every shim and cache link ourselves, name the
+real compiler to the cache, and take the shim directories off the PATH that the compiler gets.
+"""
+
+from __future__ import annotations
+
+import os
+
+from cudashim.parse.host import BACKENDS
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from cudashim.store.machine import Machine
+
+# The script that every shim links to. It also marks a directory as a shim directory.
+LAUNCHER = "cudashim-launch"
+# Beside the shims, links to the compilers they stood for when they were made.
+PINNED, LAST_SEEN = ".pinned", ".last-seen"
+WRAPPERS = ("ccache", "sccache", "distcc", "icecc")
+_DEFAULT_PATH = "/usr/local/bin:/usr/bin:/bin"
+_FAMILIES = {"nvcc": "nvcc", "clang": "clang", "clang++": "clang", "gcc": "gcc", "g++": "gcc", "cc": "gcc", "c++": "gcc"}
+USUAL_NAMES = tuple(_FAMILIES)
+
+
+class Compiler:
+    def __init__(self, path: str, wrappers: list[str]) -> None:
+        self.path = path
+        # Caches that stood in front of it under its own name.
+        self.wrappers = wrappers
+
+
+def family_of_name(path: str) -> str | None:
+    """ "nvcc", "clang" or "gcc" for names such as `g++-12` and `x86_64-conda-linux-gnu-cc`; not for `gcc-ar`."""
+    parts = os.path.basename(path).split("-")
+    while len(parts) > 1 and (parts[-1].replace(".", "").isdecimal() or parts[-1] in ("posix", "win32")):
+        parts.pop()
+    return "gcc" if parts[-1] in BACKENDS else _FAMILIES.get(parts[-1])
+
+
+def family_of(machine: Machine, path: str) -> str | None:
+    """Like `family_of_name`, knowing that `cc` may be clang."""
+    return family_of_name(machine.real(path)) or family_of_name(path)
+
+
+def is_shim(machine: Machine, path: str) -> bool:
+    return os.path.basename(machine.real(path)) in ("cudashim", LAUNCHER)
+
+
+def is_shim_directory(machine: Machine, folder: str) -> bool:
+    return machine.is_file(f"{folder or '.'}/{LAUNCHER}")
+
+
+def without_shims(machine: Machine, search_path: str) -> str:
+    return ":".join(folder for folder in search_path.split(":") if not is_shim_directory(machine, folder))
+
+
+def path_directories(machine: Machine) -> list[str]:
+    return [folder or "." for folder in (machine.getenv("PATH") or _DEFAULT_PATH).split(":")]
+
+
+def which(machine: Machine, name: str, folders: list[str] | None = None) -> str | None:
+    """What a shell would run for a name once the shims are off PATH."""
+    if "/" in name:
+        return name
+    for folder in path_directories(machine) if folders is None else folders:
+        if machine.is_program(f"{folder}/{name}") and not is_shim_directory(machine, folder):
+            return f"{folder}/{name}"
+    return None
+
+
+def find_compiler(machine: Machine, name: str, folders: list[str] | None = None) -> Compiler | None:
+    """The real compiler for a name or a path, which may be a shim's. `folders` stands in for PATH."""
+    folder, base = os.path.split(name)
+    folders = path_directories(machine) if folders is None else folders
+    candidates = [f"{entry}/{base}" for entry in folders]
+    if folder and not machine.identity(name):
+        return None
+    if folder and is_shim(machine, name):
+        own = machine.identity(folder)
+        place = next((index for index, entry in enumerate(folders) if machine.identity(entry) == own), None)
+        if place is None:
+            # Called by its full path, as from CMakeCache.txt: PATH may no longer be what it was.
+            candidates = [*_link(machine, f"{folder}/{PINNED}/{base}"), *candidates]
+            candidates += _link(machine, f"{folder}/{LAST_SEEN}/{base}")
+        else:
+            candidates = candidates[place + 1 :] + candidates[:place]
+    elif folder and os.path.basename(machine.real(name)) in WRAPPERS:
+        candidates.insert(0, name)
+    elif folder:
+        return Compiler(name, [])
+
+    wrappers: list[str] = []
+    for path in candidates:
+        if machine.is_program(path) and not is_shim(machine, path):
+            if os.path.basename(machine.real(path)) not in WRAPPERS:
+                return Compiler(path, wrappers)
+            if machine.real(path) not in wrappers:
+                wrappers.append(machine.real(path))
+    return None
+
+
+def beside_its_profile(machine: Machine, nvcc: str) -> str:
+    """nvcc looks for nvcc.profile beside the name it was called by, so a link elsewhere has to be followed."""
+    if machine.is_file(os.path.join(os.path.dirname(nvcc), "nvcc.profile")):
+        return nvcc
+    real = machine.real(nvcc)
+    return real if machine.is_file(f"{os.path.dirname(real)}/nvcc.profile") else nvcc
+
+
+def _link(machine: Machine, path: str) -> list[str]:
+    """Where a link points, unresolved: `clang++` must keep its name."""
+    return [os.readlink(machine.absolute(path))] if machine.is_file(path) else []
