@@ -121,7 +121,9 @@ class Sandbox:
         options = {"errors": "surrogateescape", "timeout": 900, **options}
         if "input" not in options:
             options.setdefault("stdin", subprocess.DEVNULL)
-        result = subprocess.run(list(map(str, command)), env=environ, cwd=cwd or self.work, capture_output=True, **options)
+        result = subprocess.run(
+            list(map(str, command)), env=environ, cwd=cwd or self.work, capture_output=True, **options
+        )
         assert not check or result.returncode == 0, f"{command}\n{result.stdout[-4000:]}\n{result.stderr[-4000:]}"
         assert "cudashim: internal" not in result.stderr, result.stderr
         return result

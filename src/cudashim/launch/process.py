@@ -1,9 +1,8 @@
 """Undo what starting Python did to this process, and become another program."""
 
+import _signal  # type: ignore[import-not-found]
 import posix
 import sys
-
-import _signal  # type: ignore[import-not-found]
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:

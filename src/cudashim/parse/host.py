@@ -27,7 +27,7 @@ _LANGUAGE_OF_NAME = {
 }
 
 # role -> its slot when given directly, through -Wp, and through -Xclang
-_SLOTS = {
+_SLOTS: dict[str, dict[str, tuple[int, ...]]] = {
     "gcc": {
         "user": (USER, USER + 2),
         "prefixed-user": (USER + 1, USER + 2),

@@ -21,7 +21,15 @@ LAUNCHER = "cudashim-launch"
 PINNED, LAST_SEEN = ".pinned", ".last-seen"
 WRAPPERS = ("ccache", "sccache", "distcc", "icecc")
 _DEFAULT_PATH = "/usr/local/bin:/usr/bin:/bin"
-_FAMILIES = {"nvcc": "nvcc", "clang": "clang", "clang++": "clang", "gcc": "gcc", "g++": "gcc", "cc": "gcc", "c++": "gcc"}
+_FAMILIES = {
+    "nvcc": "nvcc",
+    "clang": "clang",
+    "clang++": "clang",
+    "gcc": "gcc",
+    "g++": "gcc",
+    "cc": "gcc",
+    "c++": "gcc",
+}
 USUAL_NAMES = tuple(_FAMILIES)
 
 

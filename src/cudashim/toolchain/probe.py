@@ -15,7 +15,14 @@ if TYPE_CHECKING:
 
 TIMEOUT_SECONDS = 120
 # They would add to the answer, or make the probe write a file of the build's.
-_UNSET = (*FLAG_VARIABLES, "CPATH", "C_INCLUDE_PATH", "CPLUS_INCLUDE_PATH", "DEPENDENCIES_OUTPUT", "SUNPRO_DEPENDENCIES")
+_UNSET = (
+    *FLAG_VARIABLES,
+    "CPATH",
+    "C_INCLUDE_PATH",
+    "CPLUS_INCLUDE_PATH",
+    "DEPENDENCIES_OUTPUT",
+    "SUNPRO_DEPENDENCIES",
+)
 
 
 def ask(machine: Machine, argv: list[str], variables: dict[str, str] | None = None) -> tuple[int, str]:

@@ -1,0 +1,112 @@
+"""Who is being called: the caches in front, the real compiler, and the environment it should get."""
+
+from __future__ import annotations
+
+import os
+
+from cudashim.errors import NotExecutableError, NotFoundError
+from cudashim.parse.host import BACKENDS
+from cudashim.toolchain.lookup import (
+    LAUNCHER,
+    WRAPPERS,
+    beside_its_profile,
+    family_of,
+    family_of_name,
+    find_compiler,
+    is_shim,
+    which,
+    without_shims,
+)
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from cudashim.store.machine import Machine
+
+
+class Invocation:
+    def __init__(self, wrappers: list[str], compiler: str, argv: list[str], family: str | None) -> None:
+        # ccache and its kin, as they will stand before the compiler.
+        self.wrappers = wrappers
+        self.compiler = compiler
+        self.argv = argv
+        # None for a program that we do not know, which runs untouched.
+        self.family = family
+        # The link through which nvcc was called, if we had to follow it.
+        self.followed_link = ""
+
+
+def resolve(machine: Machine, words: list[str]) -> Invocation:
+    """`words` is a compiler command, perhaps behind caches and cudashim itself."""
+    wrappers = []
+    while len(words) > 1 and not words[1].startswith("-"):
+        name = os.path.basename(words[0])
+        if name in WRAPPERS and _names_a_compiler(machine, words[1]):
+            wrappers.append(words[0])
+        elif name not in ("cudashim", LAUNCHER):
+            break
+        words = words[1:]
+
+    called = words[0]
+    name = os.path.basename(called)
+    if name in BACKENDS and is_shim(machine, called):
+        compiler = _backend(machine, name)
+        return Invocation([], compiler, [compiler, *words[1:]], "gcc")
+    if family_of_name(called) is None and not ("/" in called and is_shim(machine, called)):
+        compiler = program(machine, called)
+        return Invocation(wrappers, compiler, words, family_of_name(machine.real(compiler)))
+
+    found = find_compiler(machine, called)
+    if found is None:
+        where = "on PATH" if "/" not in called or machine.identity(called) else "there"
+        raise NotFoundError(f"{called if where == 'there' else name}: no such compiler {where}")
+    named = set(map(os.path.basename, wrappers))
+    wrappers += [wrapper for wrapper in found.wrappers if os.path.basename(wrapper) not in named]
+    family = family_of(machine, found.path)
+    compiler = program(machine, beside_its_profile(machine, found.path) if family == "nvcc" else found.path)
+    # gcc and nvcc find their own files by looking argv[0] up on PATH.
+    first = name if called != compiler and which(machine, name) == compiler else compiler
+    invocation = Invocation(wrappers, compiler, [first, *words[1:]], family)
+    invocation.followed_link = found.path if compiler != found.path else ""
+    return invocation
+
+
+def program(machine: Machine, name: str) -> str:
+    """The file that a shell would run, or the shell's error."""
+    path = which(machine, name)
+    if path is None or not machine.identity(path):
+        raise NotFoundError(f"{name}: command not found")
+    if not machine.is_program(path):
+        raise NotExecutableError(f"{name}: {'is a directory' if machine.is_dir(path) else 'permission denied'}")
+    return path
+
+
+def unhooked_variables(machine: Machine) -> dict[str, str | None]:
+    """Changes that keep a compiler's own children from starting a shim, which would have nothing left to do."""
+    changes: dict[str, str | None] = {}
+    for name in ("PATH", "COMPILER_PATH"):
+        value = machine.getenv(name)
+        if (cleaned := without_shims(machine, value)) != value:
+            changes[name] = cleaned or None
+    return changes
+
+
+def _names_a_compiler(machine: Machine, word: str) -> bool:
+    """`distcc a.c` is a whole command: its compiler is implied."""
+    return os.path.basename(word) in (*WRAPPERS, "cudashim", LAUNCHER) or bool(
+        family_of_name(word) or ((path := which(machine, word)) and machine.is_program(path))
+    )
+
+
+def _backend(machine: Machine, name: str) -> str:
+    """The real cc1 or cc1plus of the gcc that is running us."""
+    driver = find_compiler(machine, machine.getenv("COLLECT_GCC") or "gcc")
+    if driver is None:
+        raise NotFoundError(f"{name}: the gcc that it belongs to is not on PATH")
+    prefixes = machine.getenv("GCC_EXEC_PREFIX"), machine.getenv("COMPILER_PATH")
+
+    def ask_driver(inner: Machine) -> str:
+        from cudashim.toolchain.probe import ask
+
+        return program(inner, ask(inner, [driver.path, f"-print-prog-name={name}"])[1].strip())
+
+    return machine.cached(("backend", machine.absolute(driver.path), name, prefixes), ask_driver)

@@ -1,0 +1,67 @@
+"""One JSON line per compile, for CUDASHIM_LOG and for the summary of `run`. Warm compiles import this."""
+
+import posix
+import sys
+import time
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from cudashim.launch.invocation import Invocation
+    from cudashim.plan.model import Plan
+
+FORMAT = 1
+
+
+def fixed_fields(invocation: "Invocation", plan: "Plan") -> str:
+    """The fields that are the same for every compile that shares a recipe."""
+    fields = {
+        "compiler": invocation.compiler,
+        "toolkit": plan.toolkit.root if plan.toolkit else None,
+        "rules": list(dict.fromkeys(fix.rule for fix in plan.fixes)),
+        "fixes": [fix.as_json() for fix in plan.fixes],
+        "warnings": plan.warnings,
+        "stood_aside": plan.stood_aside or None,
+    }
+    return _encode(fields)[1:-1]
+
+
+def record(
+    environ: "dict[str, str]", cwd: str, sources: "list[str]", argv: "list[str]", command: "list[str]", fixed: str
+) -> None:
+    start = f'{{"format": {FORMAT}, "time": {time.time():.3f}, "cwd": {_encode(cwd)}, "sources": {_encode(sources)}'
+    if log := environ.get("CUDASHIM_LOG"):
+        given = argv[1:] if argv[0].rpartition("/")[2].startswith("cudashim") else argv
+        try:
+            _append(log, f'{start}, {fixed}, "argv": {_encode(given)}, "command": {_encode(command)}}}', posix.O_CREAT)
+        except OSError as error:
+            print(f"cudashim: CUDASHIM_LOG: {log}: {error.strerror}", file=sys.stderr, flush=True)
+    if tally := environ.get("CUDASHIM_TALLY"):
+        try:
+            _append(tally, f"{start}, {fixed}}}", 0)
+        except OSError:  # `run` has ended, and a daemon of the build still has its variables.
+            pass
+
+
+def _append(path: str, line: str, flags: int) -> None:
+    """One write to a file opened for appending, so that parallel compiles cannot interleave."""
+    descriptor = posix.open(path, posix.O_WRONLY | posix.O_APPEND | flags, 0o666)
+    try:
+        posix.write(descriptor, f"{line}\n".encode())
+    finally:
+        posix.close(descriptor)
+
+
+def _encode(value: object) -> str:
+    """`json.dumps` for strings, lists, dicts and None. Importing `json` would double a warm compile's overhead."""
+    from _json import encode_basestring_ascii
+
+    def encode(item: object) -> str:
+        if isinstance(item, str):
+            return encode_basestring_ascii(item)
+        if isinstance(item, list):
+            return f"[{', '.join(map(encode, item))}]"
+        if isinstance(item, dict):
+            return "{" + ", ".join(f"{encode(key)}: {encode(field)}" for key, field in item.items()) + "}"
+        return "null"
+
+    return encode(value)

@@ -1,0 +1,93 @@
+"""Working out what to exec when no recipe is cached."""
+
+from __future__ import annotations
+
+import os
+
+from cudashim.launch import recipe
+from cudashim.launch.compiler_caches import cache_for_tree, without_our_compiler_check
+from cudashim.launch.invocation import program, resolve, unhooked_variables
+from cudashim.launch.log import fixed_fields
+from cudashim.plan.model import Fix, Plan
+from cudashim.store.machine import Machine
+from cudashim.toolchain.lookup import LAUNCHER, find_compiler, is_shim
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from cudashim.launch.invocation import Invocation
+    from cudashim.launch.recipe import Recipe, Template
+
+
+def plan_invocation(machine: Machine, invocation: Invocation) -> Plan:
+    """The plan that the launcher follows, and that `explain` and `compdb` show."""
+    disabled = machine.getenv("CUDASHIM_DISABLE") not in ("", "0")
+    if disabled or invocation.family is None:
+        plan = Plan(invocation.argv)
+        plan.stood_aside = "CUDASHIM_DISABLE is set" if disabled else "it is not nvcc, clang or gcc"
+        return plan
+    from cudashim.plan.planner import make_plan
+
+    plan = make_plan(machine, invocation.compiler, invocation.argv, invocation.family)
+    if invocation.followed_link:
+        detail = f"{invocation.followed_link} is a link, through which nvcc cannot find its toolkit"
+        plan.fixes.append(Fix("real-nvcc", "compiler", detail=detail))
+    return plan
+
+
+def prepare(machine: Machine, argv: list[str]) -> tuple[Recipe, bool]:
+    """A recipe, and whether it also serves other commands of the same shape."""
+    called_as = os.path.basename(argv[0])
+    invocation = resolve(machine, argv[1:] if called_as.startswith("cudashim") else argv)
+    # Beneath a compile that was planned, there is nothing left to do.
+    nested = bool(machine.getenv("CUDASHIM_PLANNED"))
+    plan = Plan(invocation.argv) if nested else plan_invocation(machine, invocation)
+
+    variables: dict[str, str | None] = dict.fromkeys(plan.unset)
+    wrappers = invocation.wrappers
+    if invocation.family:
+        variables.update(unhooked_variables(machine))
+    if plan.command:
+        variables["CUDASHIM_PLANNED"] = "1"
+        if called_as == LAUNCHER and not wrappers:
+            wrappers = cache_for_tree(machine)
+        if wrappers:
+            variables.update(without_our_compiler_check(machine))
+    words = [*wrappers, *_with_real_host_compiler(machine, plan)]
+    executable = program(machine, wrappers[0]) if wrappers else invocation.compiler
+
+    # Edits keep the string objects of argv, so identity says which blank each word fills.
+    blanks = {id(argv[index]): index for index, word in enumerate(recipe.shape(argv)) if recipe.BLANK in word}
+
+    def template(texts: list[str]) -> Template:
+        return [blanks.get(id(text), text) for text in texts]
+
+    offset = len(argv) - len(invocation.argv)
+    unread = plan.command.unread if plan.command else range(1, len(argv))
+    general = not plan.exact and all(index - offset in unread for index in blanks.values())
+    fields = fixed_fields(invocation, plan) if _is_one_compile(machine, plan) else None
+    return (executable, template(words), variables, plan.warnings, template(plan.sources), fields), general
+
+
+def prepare_and_remember(argv: list[str], environ: dict[str, str], cwd: str) -> Recipe:
+    machine = Machine(environ, cwd)
+    prepared, general = prepare(machine, argv)
+    machine.save(recipe.key(recipe.shape(argv) if general else argv, argv, cwd), prepared)
+    return prepared
+
+
+def _with_real_host_compiler(machine: Machine, plan: Plan) -> list[str]:
+    """An nvcc told to use a shim as its host compiler would start Python at each of its steps."""
+    argv = plan.argv
+    for option in plan.command.probe_options if plan.command and plan.command.family == "nvcc" else ():
+        shim = option.value
+        if "/" in shim and is_shim(machine, shim) and (real := find_compiler(machine, shim)):
+            argv = [word.replace(shim, real.path) if word == option.texts[-1] else word for word in argv]
+    return argv
+
+
+def _is_one_compile(machine: Machine, plan: Plan) -> bool:
+    """Beneath an nvcc that we did not launch, the host compiler runs several times for one source."""
+    if not machine.getenv("_HERE_"):
+        return bool(plan.sources or plan.fixes or plan.stood_aside.startswith("cannot parse"))
+    device_pass = any(word.startswith("-D__CUDA_ARCH__") for word in plan.argv)
+    return not device_pass and any(not os.path.basename(source).startswith("tmpxft") for source in plan.sources)

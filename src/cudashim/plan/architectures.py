@@ -1,0 +1,175 @@
+"""Filtering a command's GPU architectures by the [[arch]] rules."""
+
+from __future__ import annotations
+
+import os
+
+from cudashim.errors import CudashimError
+from cudashim.parse.architectures import gencode_targets, listed, number, shorthand_targets, virtual_for
+from cudashim.plan.edits import Splice
+from cudashim.plan.model import Fix
+from cudashim.policy.globs import matches_any
+from cudashim.toolchain.architectures import clang_architectures, nvcc_images
+from cudashim.toolchain.facts import host_facts
+from cudashim.toolchain.lookup import beside_its_profile
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from cudashim.parse.architectures import Target
+    from cudashim.parse.command import Command
+    from cudashim.policy.model import Architectures
+    from cudashim.store.machine import Machine
+
+
+class Change:
+    """The options that replace all of a command's architecture options."""
+
+    def __init__(self, options: list[str], fixes: list[Fix], warnings: list[str]) -> None:
+        self.options = options
+        self.fixes = fixes
+        self.warnings = warnings
+
+
+def filter_architectures(
+    machine: Machine, compiler: str, command: Command, rules: list[Architectures]
+) -> Change | None:
+    if "cuda" not in command.languages and not command.architecture_options:
+        return None
+    cuda_sources = [source.value for source in command.sources if "cuda" in command.languages]
+    per_source = {source: [rule for rule in rules if _covers(machine, rule, source)] for source in cuda_sources}
+    per_source = per_source or {"this command": [rule for rule in rules if not rule.globs]}
+    if not any(per_source.values()):
+        return None
+    request = (_NvccRequest if command.family == "nvcc" else _ClangRequest)(machine, compiler, command)
+    results = {source: _filtered(request, source, covering) for source, covering in per_source.items()}
+    (first, (targets, fixes, warnings)), *others = results.items()
+    for source, (other_targets, other_fixes, _) in others:
+        if other_targets != targets:
+            rule = next(rule for rule in rules if rule.name == (fixes + other_fixes)[0].rule)
+            raise CudashimError(f"{rule} gives {first} and {source} different architectures; compile them separately")
+    return Change(request.options_for(targets), fixes, warnings) if fixes else None
+
+
+def rewritten(command: Command, change: Change) -> list[str]:
+    """argv with the change made. Every architecture option must stand in argv itself."""
+    splice = Splice(command.argv)
+    for option in command.architecture_options:
+        splice.remove(option.positions)
+    splice.insert(next((option.anchor for option in command.architecture_options), command.end), change.options)
+    return splice.result()
+
+
+def _covers(machine: Machine, rule: Architectures, source: str) -> bool:
+    return not rule.globs or matches_any(rule.globs, [os.path.normpath(machine.absolute(source)), machine.real(source)])
+
+
+def _filtered(request: _Request, source: str, rules: list[Architectures]) -> tuple[list[Target], list[Fix], list[str]]:
+    targets = request.targets
+    fixes, warnings = [], []
+    for rule in rules:
+        kept = _within(request, rule, targets)
+        if kept == targets:
+            continue
+        gone = [code for _, code in targets if code not in {code for _, code in kept}]
+        gone = list(dict.fromkeys(gone or [virtual for virtual, _ in set(targets) - set(kept)]))
+        if not kept:
+            raise CudashimError(f"{rule} leaves {source} no architecture: the build asks for {', '.join(gone)}")
+        if rule.globs and request.command.relocatable:
+            raise CudashimError(
+                f"{rule} would drop {', '.join(gone)} from {source} alone, which is relocatable device code: the"
+                " device link only warns, and the program fails when it runs. Build this file without -rdc, or"
+                ' limit the whole build with a rule that has no "files"'
+            )
+        fixes.append(Fix(rule.name, "architectures", detail=f"dropped {', '.join(gone)}"))
+        if rule.drop_unknown and (unknown := [name for name in gone if not request.knows(name)]):
+            warnings.append(f"dropped {', '.join(unknown)}, which this toolkit does not know")
+        targets = kept
+    return targets, fixes, warnings
+
+
+def _within(request: _Request, rule: Architectures, targets: list[Target]) -> list[Target]:
+    def allowed(name: str) -> bool:
+        return rule.minimum <= number(name) <= rule.maximum and (not rule.drop_unknown or request.knows(name))
+
+    # The virtual architecture is what __CUDA_ARCH__ says, so it has to be allowed too.
+    kept = [(virtual if allowed(virtual) else virtual_for(code), code) for virtual, code in targets if allowed(code)]
+    if kept and any(map(_runs_on_newer_gpus, targets)) and not any(map(_runs_on_newer_gpus, kept)):
+        newest = f"compute_{max(number(virtual) for virtual, _ in kept)}"
+        kept.append((newest, newest))
+    return list(dict.fromkeys(kept)) if kept != targets else targets
+
+
+def _runs_on_newer_gpus(target: Target) -> bool:
+    """PTX does, unless it is for one chip or family (90a, 100f)."""
+    return target[1].startswith("compute_") and target[1][-1].isdecimal()
+
+
+class _Request:
+    """The architectures that a command asks for."""
+
+    def __init__(self, machine: Machine, compiler: str, command: Command) -> None:
+        self.machine = machine
+        self.compiler = compiler
+        self.command = command
+        self.probe_words = [text for option in command.probe_options for text in option.texts]
+        self.targets = self.read()
+
+    def values(self, role: str) -> list[str]:
+        return [option.value for option in self.command.architecture_options if option.role == role]
+
+    def read(self) -> list[Target]:
+        raise NotImplementedError
+
+    def knows(self, name: str) -> bool:
+        raise NotImplementedError
+
+    def options_for(self, targets: list[Target]) -> list[str]:
+        raise NotImplementedError
+
+
+class _NvccRequest(_Request):
+    def read(self) -> list[Target]:
+        targets = [target for value in self.values("gencode") for target in gencode_targets(value)]
+        arch = [value.strip('"') for value in self.values("arch")[-1:]]
+        codes = [code for value in self.values("code") for code in listed(value)]
+        if arch and codes:
+            return targets + [(arch[0], code) for code in codes]
+        if arch and "_" in arch[0]:
+            return targets + shorthand_targets(arch[0])
+        if arch or not targets:  # all, all-major, native, or the toolkit's default
+            images = self._images([f"-arch={name}" for name in arch])
+            targets += [(virtual_for(code), code) for code in images or []]
+        return targets
+
+    def knows(self, name: str) -> bool:
+        return self._images([f"-arch={virtual_for(name)}"]) is not None
+
+    def options_for(self, targets: list[Target]) -> list[str]:
+        return [f"-gencode=arch={virtual},code={code}" for virtual, code in targets]
+
+    def _images(self, options: list[str]) -> list[str] | None:
+        return nvcc_images(self.machine, beside_its_profile(self.machine, self.compiler), self.probe_words + options)
+
+
+class _ClangRequest(_Request):
+    def read(self) -> list[Target]:
+        options = [option for option in self.command.architecture_options if option.role in ("arch", "no-arch")]
+        codes = [code for option in options for code in listed(option.value)]
+        if "cuda" not in self.command.languages and not all(code.startswith("sm_") for code in codes):
+            return []  # HIP or OpenMP offloading
+        if not options or any(option.role == "no-arch" or "native" in option.value for option in options):
+            words = [text for option in options for text in option.texts]
+            codes = clang_architectures(self.machine, self.compiler, self.probe_words + words)
+        codes += [virtual_for(code) for code in self.values("ptx") if code in codes]
+        return [(virtual_for(code), code) for code in dict.fromkeys(codes)]
+
+    def knows(self, name: str) -> bool:
+        root = host_facts(self.machine, self.compiler, "cuda", self.command.probe_options).cuda_root
+        nvcc = beside_its_profile(self.machine, f"{root}/bin/nvcc")
+        return not root or nvcc_images(self.machine, nvcc, [f"-arch={virtual_for(name)}"]) is not None
+
+    def options_for(self, targets: list[Target]) -> list[str]:
+        ptx = [option.texts[0] for option in self.command.architecture_options if option.role.endswith("ptx")]
+        flags = {"sm": "--offload-arch", "compute": "--cuda-include-ptx"}
+        wanted = [f"{flags[kind]}=sm_{release}" for kind, _, release in (code.partition("_") for _, code in targets)]
+        return wanted + [word for word in ptx if word.endswith("=all") or word.startswith("--no-")]

@@ -1,0 +1,81 @@
+"""Applying order rules to a search order: which directory has to be ahead of which."""
+
+from __future__ import annotations
+
+from cudashim.search.cuda_names import CCCL
+from cudashim.search.overlap import collide, differ, shared_names
+from cudashim.toolchain.versions import cccl_version
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Iterator
+
+    from cudashim.policy.model import Order
+    from cudashim.search.order import Directory
+    from cudashim.store.machine import Machine
+
+
+class Demand:
+    """`winner` before `loser`."""
+
+    def __init__(self, rule: Order, winner: Directory, loser: Directory, names: frozenset[str] = frozenset()) -> None:
+        self.rule = rule
+        self.winner = winner
+        self.loser = loser
+        # The CUDA headers at stake. Empty when the rule is about whole directories.
+        self.names = names
+
+
+def unmet(demands: list[Demand], order: list[Directory]) -> list[Demand]:
+    place = {directory: index for index, directory in enumerate(order)}
+    return [demand for demand in demands if place[demand.winner] > place[demand.loser]]
+
+
+def whole_directory_demands(machine: Machine, rules: list[Order], order: list[Directory]) -> list[Demand]:
+    """Those already met are listed too, so that later moves keep them."""
+    return [
+        demand
+        for demand in _pairs(rules, order)
+        # Named ahead of the C++ library, the C library would break #include_next.
+        if "libc" not in demand.winner.groups
+        and (demand.rule.headers == "all" or _share_a_header(machine, demand.loser, demand.winner))
+    ]
+
+
+def cuda_demands(machine: Machine, rules: list[Order], order: list[Directory]) -> list[Demand]:
+    """The unmet demands over CUDA headers that really differ."""
+    holders = [directory for directory in order if directory.cuda_names]
+    demands = []
+    for demand in unmet(list(_pairs(rules, holders)), holders):
+        winner, loser = demand.winner, demand.loser
+        names = winner.cuda_names & loser.cuda_names
+        if demand.rule.headers == "older-cuda":
+            older = cccl_version(machine, loser.path) < cccl_version(machine, winner.path)
+            names = names & CCCL if older else frozenset()
+        ahead = holders[: holders.index(loser)]
+        demand.names = frozenset(name for name in names if not _already_shown(machine, winner, name, ahead))
+        if any(differ(machine, winner.path, loser.path, name) for name in sorted(demand.names, reverse=True)):
+            demands.append(demand)
+    return demands
+
+
+def _pairs(rules: list[Order], order: list[Directory]) -> Iterator[Demand]:
+    for rule in rules:
+        winners = [directory for directory in order if not rule.first.isdisjoint(directory.groups)]
+        for loser in order if winners else ():
+            if not rule.then.isdisjoint(loser.groups) and rule.exempt.isdisjoint(loser.groups):
+                # A directory in both groups goes behind those that are only in the first.
+                both = not rule.first.isdisjoint(loser.groups)
+                yield from (
+                    Demand(rule, winner, loser) for winner in winners if not both or rule.then.isdisjoint(winner.groups)
+                )
+
+
+def _share_a_header(machine: Machine, one: Directory, other: Directory) -> bool:
+    return any(collide(machine, one.path, other.path, name) for name in shared_names(machine, other.path, one.path))
+
+
+def _already_shown(machine: Machine, winner: Directory, name: str, ahead: list[Directory]) -> bool:
+    """Whether an earlier directory, such as our own view, already leads to the winner's copy."""
+    wanted = machine.identity(f"{winner.path}/{name}")
+    return any(name in other.cuda_names and machine.identity(f"{other.path}/{name}") == wanted for other in ahead)

@@ -1,0 +1,59 @@
+"""Whether an arrangement changes anything beyond what the demands are about."""
+
+from __future__ import annotations
+
+import os
+
+from cudashim.search.cuda_names import is_cuda_name
+from cudashim.search.overlap import collide, shared_names
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from cudashim.parse.command import Command
+    from cudashim.plan.arrangements import Arrangement
+    from cudashim.plan.conflicts import Demand
+    from cudashim.search.order import Directory
+    from cudashim.store.machine import Machine
+
+
+def is_harmless(machine: Machine, command: Command, old: Arrangement, new: Arrangement, demands: list[Demand]) -> bool:
+    demoted = set(old.user) - set(new.user)
+    if any(_demotion_shows(machine, command, directory) for directory in demoted):
+        return False
+    involved = {directory for demand in demands for directory in (demand.winner, demand.loser)}
+    place = {directory: index for index, directory in enumerate(new.order)}
+    for index, mover in enumerate(old.order):
+        if mover not in involved:  # Two bystanders keep their relative order.
+            continue
+        for other_index, other in enumerate(old.order):
+            if (index < other_index) != (place[mover] < place[other]):
+                overtaken, overtaker = (mover, other) if index < other_index else (other, mover)
+                names = shared_names(machine, mover.path, other.path)
+                if not all(_may_change(machine, overtaken, overtaker, name, demands) for name in names):
+                    return False
+    return True
+
+
+def is_rival_copy(machine: Machine, directory: Directory, name: str, demands: list[Demand]) -> bool:
+    """Whether a directory's `name` is one of the demands' winners, or another copy of what they hold."""
+    winners = [demand.winner for demand in demands if name in demand.names]
+    return any(directory is winner or collide(machine, directory.path, winner.path, name) for winner in winners)
+
+
+def _may_change(machine: Machine, overtaken: Directory, overtaker: Directory, name: str, demands: list[Demand]) -> bool:
+    lost = [demand for demand in demands if demand.loser is overtaken]
+    return (
+        any(demand.winner is overtaker and not demand.names for demand in lost)
+        or is_rival_copy(machine, overtaker, name, lost)
+        or not collide(machine, overtaken.path, overtaker.path, name)
+    )
+
+
+def _demotion_shows(machine: Machine, command: Command, directory: Directory) -> bool:
+    """Making a directory a system one hides it from -MMD, and lets gcc respell it and drop its -iquote."""
+    if any(machine.identity(path) == directory.identity for path in command.quoted):
+        return True
+    respelled = machine.real(directory.path) != machine.absolute(directory.path).rstrip("/")
+    if not (command.user_dependencies or (respelled and os.path.isabs(directory.path))):
+        return False
+    return not all(is_cuda_name(name) or name.startswith("__") for name in machine.names(directory.path))
