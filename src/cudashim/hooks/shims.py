@@ -11,6 +11,7 @@ from cudashim.parse.host import BACKENDS
 from cudashim.store.artifacts import digest, ensure_file, ensure_link, place
 from cudashim.store.cache import listing
 from cudashim.store.machine import Machine
+from cudashim.toolchain.ambient import toolkit_of_nvcc
 from cudashim.toolchain.lookup import (
     LAST_SEEN,
     LAUNCHER,
@@ -23,6 +24,7 @@ from cudashim.toolchain.lookup import (
 
 # Older kernels cut a "#!" line here.
 _MAX_INTERPRETER_LINE = 127
+_TOOLKIT_PARTS = frozenset(["bin", "extras", "include", "lib", "lib64", "nvvm", "targets", "version.json"])
 
 
 def compilers_on_path(machine: Machine) -> dict[str, str]:
@@ -44,7 +46,18 @@ def exact_shims(machine: Machine, compilers: dict[str, str]) -> str:
     A build that looks for clang must not find a shim with nothing behind it, and a CMakeCache.txt that
     names one of these shims must keep getting the compiler that it was configured with.
     """
-    return _install(machine, f"/{digest(compilers)}", list(compilers), PINNED, compilers)
+    folder = _install(machine, f"/{digest(compilers)}/shims", list(compilers), PINNED, compilers)
+    # Many Makefiles take the toolkit to be two levels above `which nvcc`.
+    if "nvcc" in compilers and (toolkit := toolkit_of_nvcc(machine, compilers["nvcc"])):
+        for name in machine.among(toolkit.root, _TOOLKIT_PARTS):
+            ensure_link(f"{os.path.dirname(folder)}/{name}", f"{toolkit.root}/{name}")
+    return folder
+
+
+def shim_for(machine: Machine, compiler: str) -> str:
+    """One word that always runs this compiler through cudashim."""
+    name = os.path.basename(compiler)
+    return f"{exact_shims(machine, {name: compiler})}/{name}"
 
 
 def backend_shims(machine: Machine) -> str:

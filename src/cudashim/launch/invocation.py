@@ -5,10 +5,9 @@ from __future__ import annotations
 import os
 
 from cudashim.errors import NotExecutableError, NotFoundError
-from cudashim.parse.host import BACKENDS
+from cudashim.parse.host import BACKENDS, LANGUAGE_OF_SUFFIX
 from cudashim.toolchain.lookup import (
     LAUNCHER,
-    WRAPPERS,
     beside_its_profile,
     family_of,
     family_of_name,
@@ -21,6 +20,8 @@ from cudashim.toolchain.lookup import (
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from cudashim.store.machine import Machine
+
+_MAX_LAUNCHER_WORDS = 16
 
 
 class Invocation:
@@ -37,15 +38,9 @@ class Invocation:
 
 def resolve(machine: Machine, words: list[str]) -> Invocation:
     """`words` is a compiler command, perhaps behind caches and cudashim itself."""
-    wrappers = []
-    while len(words) > 1 and not words[1].startswith("-"):
-        name = os.path.basename(words[0])
-        if name in WRAPPERS and _names_a_compiler(machine, words[1]):
-            wrappers.append(words[0])
-        elif name not in ("cudashim", LAUNCHER):
-            break
-        words = words[1:]
-
+    start = _compiler_position(machine, words)
+    wrappers = [word for word in words[:start] if os.path.basename(word) not in ("cudashim", LAUNCHER)]
+    words = words[start:]
     called = words[0]
     name = os.path.basename(called)
     if name in BACKENDS and is_shim(machine, called):
@@ -64,7 +59,7 @@ def resolve(machine: Machine, words: list[str]) -> Invocation:
     family = family_of(machine, found.path)
     compiler = program(machine, beside_its_profile(machine, found.path) if family == "nvcc" else found.path)
     # gcc and nvcc find their own files by looking argv[0] up on PATH.
-    first = name if called != compiler and which(machine, name) == compiler else compiler
+    first = name if family and called != compiler and which(machine, name) == compiler else compiler
     invocation = Invocation(wrappers, compiler, [first, *words[1:]], family)
     invocation.followed_link = found.path if compiler != found.path else ""
     return invocation
@@ -90,11 +85,18 @@ def unhooked_variables(machine: Machine) -> dict[str, str | None]:
     return changes
 
 
-def _names_a_compiler(machine: Machine, word: str) -> bool:
-    """`distcc a.c` is a whole command: its compiler is implied."""
-    return os.path.basename(word) in (*WRAPPERS, "cudashim", LAUNCHER) or bool(
-        family_of_name(word) or ((path := which(machine, word)) and machine.is_program(path))
-    )
+def _compiler_position(machine: Machine, words: list[str]) -> int:
+    """Whatever stands before the compiler is another launcher, perhaps with options of its own."""
+    options_seen = False
+    for position, word in enumerate(words[:_MAX_LAUNCHER_WORDS]):
+        previous = words[position - 1] if position else ""
+        is_value = previous in ("-ccbin", "--compiler-bindir", "-o")
+        if family_of_name(word) and not is_value and (not options_seen or (word[0] == "/" and machine.is_file(word))):
+            return position
+        if word == "-c" or word.rpartition(".")[2] in LANGUAGE_OF_SUFFIX:
+            break
+        options_seen |= word.startswith("-")
+    return 0
 
 
 def _backend(machine: Machine, name: str) -> str:

@@ -28,16 +28,19 @@ def fixed_fields(invocation: "Invocation", plan: "Plan") -> str:
 def record(
     environ: "dict[str, str]", cwd: str, sources: "list[str]", argv: "list[str]", command: "list[str]", fixed: str
 ) -> None:
-    start = f'{{"format": {FORMAT}, "time": {time.time():.3f}, "cwd": {_encode(cwd)}, "sources": {_encode(sources)}'
+    given = argv[1:] if argv[0].rpartition("/")[2].startswith("cudashim") else argv
+    # ccache and nvcc, which set these for their children, may run a compiler several times for one compile.
+    beneath = "ccache" if "CCACHE_DISABLE" in environ else "nvcc" if "_HERE_" in environ else None
+    own = _encode({"cwd": cwd, "sources": sources, "beneath": beneath, "argv": given, "command": command})[1:-1]
+    line = f'{{"format": {FORMAT}, "time": {time.time():.3f}, {fixed}, {own}}}'
     if log := environ.get("CUDASHIM_LOG"):
-        given = argv[1:] if argv[0].rpartition("/")[2].startswith("cudashim") else argv
         try:
-            _append(log, f'{start}, {fixed}, "argv": {_encode(given)}, "command": {_encode(command)}}}', posix.O_CREAT)
+            _append(log, line, posix.O_CREAT)
         except OSError as error:
             print(f"cudashim: CUDASHIM_LOG: {log}: {error.strerror}", file=sys.stderr, flush=True)
     if tally := environ.get("CUDASHIM_TALLY"):
         try:
-            _append(tally, f"{start}, {fixed}}}", 0)
+            _append(tally, line, 0)
         except OSError:  # `run` has ended, and a daemon of the build still has its variables.
             pass
 

@@ -42,6 +42,11 @@ def prepare(machine: Machine, argv: list[str]) -> tuple[Recipe, bool]:
     nested = bool(machine.getenv("CUDASHIM_PLANNED"))
     plan = Plan(invocation.argv) if nested else plan_invocation(machine, invocation)
 
+    if os.path.basename(invocation.compiler) == "cmake":
+        from cudashim.hooks.cmake import with_pinned_compilers
+
+        plan.argv, plan.exact = with_pinned_compilers(machine, plan.argv), True
+
     variables: dict[str, str | None] = dict.fromkeys(plan.unset)
     wrappers = invocation.wrappers
     if invocation.family:

@@ -8,8 +8,8 @@ if TYPE_CHECKING:
 
 # Slots, in search order. A compiler's other options and variables fall between them.
 USER, USER_VARIABLE, SYSTEM, SYSTEM_VARIABLE, BUILT_IN, AFTER = 10, 20, 30, 40, 50, 60
-# Within a slot: clang's config files, nvcc's -Xcompiler, the command's own flags, nvcc's profile.
-CONFIG, FORWARDED, OWN, PROFILE = range(4)
+# Within a slot: clang's config files, nvcc's -Xcompiler, options unknown to nvcc, the command's own, nvcc's profile.
+CONFIG, FORWARDED, PASSED_ON, OWN, PROFILE = range(5)
 
 
 class Mention:
@@ -58,8 +58,8 @@ class Command:
         self.relocatable = False
         # Places in argv whose exact text has no effect on the plan.
         self.unread: set[int] = set()
-        # nvcc's options for the host compiler.
-        self.forwarded: list[Word] = []
+        # nvcc's options for the host compiler, by stage.
+        self.forwarded: dict[int, list[Word]] = {FORWARDED: [], PASSED_ON: []}
 
     @property
     def language(self) -> str:

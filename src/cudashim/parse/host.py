@@ -58,10 +58,11 @@ def parse_host(argv: list[str], family: str, machine: Machine) -> Command:
     return command
 
 
-def parse_forwarded(command: Command, family: str, stage: int, machine: Machine) -> None:
+def parse_forwarded(command: Command, family: str, machine: Machine) -> None:
     """Add to an nvcc command what its host compiler makes of the forwarded options."""
-    options = list((CLANG if family == "clang" else GCC).scan(_expanded(command.forwarded, family, machine)))
-    command.host_probe_options = read_search_options(command, options, family, stage)
+    for stage, words in command.forwarded.items():
+        options = list((CLANG if family == "clang" else GCC).scan(_expanded(words, family, machine)))
+        command.host_probe_options += read_search_options(command, options, family, stage)
 
 
 def read_search_options(command: Command, options: list[Option], family: str, stage: int) -> list[Option]:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from cudashim.parse.command import OWN, SYSTEM, USER, Command, Mention
+from cudashim.parse.command import FORWARDED, OWN, PASSED_ON, SYSTEM, USER, Command, Mention
 from cudashim.parse.host import LANGUAGE_OF_SUFFIX
 from cudashim.parse.nvcc_options import NVCC
 from cudashim.parse.options import INPUT, UNKNOWN, Word
@@ -63,10 +63,10 @@ def _read(command: Command, option: Option, forwards_unknown: bool) -> None:
         origin = option.words[0].origin or option.name
         command.mentions += [Mention(path, rank, origin, option if len(paths) == 1 else None) for path in paths]
     elif role == "forward":
-        command.forwarded += option.carried(nvcc_forwarded_words(option.value))
+        command.forwarded[FORWARDED] += option.carried(nvcc_forwarded_words(option.value))
     elif role == UNKNOWN and forwards_unknown:
         # nvcc's own flags, such as -c, come along; none of them means a directory to the host compiler.
-        command.forwarded += option.carried(option.texts)
+        command.forwarded[PASSED_ON] += option.carried(option.texts)
     elif role in ("probe", "probe-path"):
         command.probe_options.append(option)
     elif role in ("arch", "code", "gencode"):

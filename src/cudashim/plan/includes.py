@@ -38,11 +38,10 @@ class IncludePlanner:
         self._policy = policy
         self._mentions = all_mentions(machine, command, toolchain)
         self.before = search_order(machine, self._mentions)
-        self.named_toolkits = named_toolkits(machine, toolchain, self.before)
         self._with_cuda = any(rule.always for rule in policy.additions)
         self.toolkit = (
             own_toolkit(machine, toolchain, self.before)
-            or host_toolkit(machine, toolchain, self.named_toolkits)
+            or host_toolkit(machine, toolchain, named_toolkits(machine, toolchain, self.before))
             or (ambient_toolkit(machine, toolchain.host.processor) if self._with_cuda else None)
         )
         self._classifier = Classifier(machine, command, toolchain, self.toolkit, policy)
@@ -122,8 +121,9 @@ class IncludePlanner:
         ]
         for directory in absent:
             self._classifier.classify(directory)
-        own = machine.identity(self.toolkit.include)
-        named = own in present or any(machine.identity(toolkit.include) == own for toolkit in self.named_toolkits)
+        named = any(
+            machine.identity(path) in present for path in (self.toolkit.include, f"{self.toolkit.root}/include")
+        )
         if rule := next((rule for rule in self._policy.additions if named or rule.always), None):
             self.fixes += [Fix(rule.name, "add", directory.path, "searched last") for directory in absent]
             return absent
@@ -131,9 +131,9 @@ class IncludePlanner:
 
     def _replacements(self, absent: list[Directory]) -> list[Directory]:
         """Of a toolkit that the command does not name, as little as will replace an environment's copies."""
-        strays = [directory for directory in self.before if "env" in directory.groups and directory.cuda_names]
-        demands = cuda_demands(self._machine, self._cuda_rules, strays + absent)
-        contested = {name for demand in demands if demand.winner in absent for name in demand.names}
+        demands = cuda_demands(self._machine, self._cuda_rules, self.before + absent)
+        demands = [demand for demand in demands if demand.winner in absent and "env" in demand.loser.groups]
+        contested = {name for demand in demands for name in demand.names}
         if not contested or not contested <= CCCL:
             return absent if contested else []
         # Showing cuda.h as well would make configure scripts switch CUDA on.

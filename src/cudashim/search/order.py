@@ -34,7 +34,11 @@ def all_mentions(machine: Machine, command: Command, toolchain: Toolchain) -> li
         if value := machine.getenv(name):
             mentions += [Mention(path or ".", (slot, OWN, 0), f"${name}") for path in value.split(":")]
     implicit = toolchain.host.implicit + (toolchain.nvcc.implicit if toolchain.nvcc else [])
-    return mentions + [Mention(*directory) for directory in implicit]
+    mentions += [Mention(*directory) for directory in implicit]
+    if toolchain.host.family == "clang":
+        for mention in mentions:
+            mention.path = mention.path.rstrip("/") or "/"
+    return mentions
 
 
 def search_order(machine: Machine, mentions: list[Mention]) -> list[Directory]:

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from cudashim.parse.command import FORWARDED
 from cudashim.parse.host import parse_forwarded, parse_host
 from cudashim.parse.nvcc import parse_nvcc
 from cudashim.toolchain.facts import HostFacts, host_facts, nvcc_facts
@@ -33,7 +32,7 @@ def toolchain_of(machine: Machine, compiler: str, command: Command) -> Toolchain
         return Toolchain(compiler, host_facts(machine, compiler, command.language, command.probe_options))
     nvcc = nvcc_facts(machine, compiler, command.probe_options)
     host = nvcc.host_compiler
-    parse_forwarded(command, (host and family_of(machine, host)) or "gcc", FORWARDED, machine)
+    parse_forwarded(command, (host and family_of(machine, host)) or "gcc", machine)
     language = "c" if command.language == "c" else "c++"
     facts = host_facts(machine, host, language, command.host_probe_options) if host else HostFacts({})
     return Toolchain(compiler, facts, nvcc)

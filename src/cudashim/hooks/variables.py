@@ -1,0 +1,166 @@
+"""The hooks: every variable that `run` sets and `env` prints."""
+
+from __future__ import annotations
+
+import json
+import os
+import shlex
+
+from cudashim.errors import UsageError
+from cudashim.hooks.ccache import compiler_check
+from cudashim.hooks.cmake import must_hook_compiler_checks
+from cudashim.hooks.shims import backend_shims, compilers_on_path, exact_shims, shim_for
+from cudashim.launch.compiler_caches import SAVED_CHECK
+from cudashim.launch.invocation import unhooked_variables
+from cudashim.policy.discovery import load_policy
+from cudashim.store.machine import Machine
+from cudashim.toolchain.ambient import ambient_toolkit, configured_toolkit, toolkit_of_nvcc
+from cudashim.toolchain.lookup import LAUNCHER, family_of_name, find_compiler, is_shim, path_directories, which
+from cudashim.toolchain.probe import ask
+
+# JSON: each variable that the hooks changed -> [its value before, its value after]
+_UNDO = "CUDASHIM_UNDO"
+
+
+def unhooked(machine: Machine) -> dict[str, str]:
+    """The environment without the hooks. A variable that the user has changed since keeps its new value."""
+    environ: dict[str, str | None] = {**machine.environ, **unhooked_variables(machine)}
+    try:
+        for name, (before, after) in json.loads(environ.pop(_UNDO, None) or "{}").items():
+            if environ.get(name) == after:
+                environ[name] = before
+    except (ValueError, TypeError, AttributeError) as error:
+        raise UsageError(f"{_UNDO} is damaged; unset it") from error
+    return {name: value for name, value in environ.items() if value is not None}
+
+
+def hooked(machine: Machine, with_cuda: bool) -> dict[str, str]:
+    """The environment with every hook set. Hooks that are already set are replaced, so twice equals once."""
+    plain = Machine(unhooked(machine), machine.cwd)
+    load_policy(plain, [])  # A bad policy should stop the build here, once, and not inside a configure check.
+    configured_toolkit(plain)
+    programs = compilers_on_path(plain)
+    if cmake := which(plain, "cmake"):
+        programs["cmake"] = plain.absolute(cmake)
+    shims, backends = exact_shims(plain, programs), backend_shims(plain)
+    if ":" in shims:
+        raise UsageError(f"{shims} cannot go on PATH, as it has a colon; set XDG_DATA_HOME to a path without one")
+    launcher = f"{shims}/{LAUNCHER}"
+
+    hooks = _toolkit_roots(plain)
+    rooted = Machine({**plain.environ, **hooks}, plain.cwd)
+    hooks.update(_cmake(plain, launcher))
+    hooks.update(_runtime_compilers(rooted, launcher))
+    hooks.update(_host_compilers(plain, backends))
+    hooks.update(_caches(plain, launcher))
+    hooks.update(_own_settings(rooted, with_cuda))
+    undo = {name: [plain.environ.get(name), value] for name, value in hooks.items()}
+    search_paths = {
+        "PATH": ":".join([shims, plain.getenv("PATH") or ":".join(path_directories(plain))]),
+        "COMPILER_PATH": ":".join(filter(None, [backends, plain.getenv("COMPILER_PATH")])),
+    }
+    return {**plain.environ, **hooks, **search_paths, _UNDO: json.dumps(undo, sort_keys=True)}
+
+
+def _toolkit_roots(machine: Machine) -> dict[str, str]:
+    """What builds would have derived from nvcc's place on PATH, which is now a shim's."""
+    on_path = toolkit_of_nvcc(machine)
+    if on_path is None:
+        return {}
+    prefixes = [f"{prefix}/bin" for prefix in machine.getenv("CMAKE_PREFIX_PATH").split(":") if prefix]
+    preferred = find_compiler(machine, "nvcc", prefixes)
+    for_cmake = (preferred and toolkit_of_nvcc(machine, preferred.path)) or on_path
+    roots = {
+        "CUDA_HOME": machine.getenv("CUDA_PATH") or on_path.root,
+        "CUDA_PATH": for_cmake.root,
+        "CUDA_BIN_PATH": machine.getenv("CUDA_PATH") or for_cmake.root,
+    }
+    hooks = {name: root for name, root in roots.items() if not machine.getenv(name)}
+    return {**hooks, "CUDASHIM_EXPORTED_ROOT": hooks["CUDA_HOME"]} if "CUDA_HOME" in hooks else hooks
+
+
+def _cmake(machine: Machine, launcher: str) -> dict[str, str]:
+    hooks = {}
+    for name in (f"CMAKE_{language}_COMPILER_LAUNCHER" for language in ("C", "CXX", "CUDA")):
+        others = [word for word in machine.getenv(name).split(";") if word and not _is_ours(word)]
+        hooks[name] = ";".join([launcher, *others])
+    if must_hook_compiler_checks(machine):
+        toolkit = None if which(machine, "nvcc") else ambient_toolkit(machine)
+        name, space, flags = (machine.getenv("CUDACXX") or (toolkit.nvcc if toolkit else "")).partition(" ")
+        if "/" in name and (compiler := find_compiler(machine, name)):
+            hooks["CUDACXX"] = shim_for(machine, machine.absolute(compiler.path)) + space + flags
+    return hooks
+
+
+def _runtime_compilers(machine: Machine, launcher: str) -> dict[str, str]:
+    """PyTorch's extensions, CuPy and OpenMM run nvcc by its full path unless a variable says otherwise."""
+    toolkit = ambient_toolkit(machine)
+    home = machine.getenv("CUDA_HOME")
+    default = f"{home}/bin/nvcc" if home else toolkit.nvcc if toolkit else ""
+    if not machine.is_program(default):
+        default = ""
+    hooks = {}
+
+    def for_ninja(words: list[str]) -> str:
+        return shlex.join(words).replace("$", "$$")
+
+    if given := machine.getenv("PYTORCH_NVCC"):
+        hooks["PYTORCH_NVCC"] = f"{for_ninja([launcher])} {given}"
+    elif default:
+        # Setting the variable turns off PyTorch's own use of a cache.
+        caches = [] if machine.getenv("TORCH_NO_COMPILER_WRAPPER") else ["ccache", "sccache"]
+        cache = [name for name in caches if which(machine, name)][:1]
+        hooks["PYTORCH_NVCC"] = for_ninja([launcher, *cache, default])
+
+    for name in ("NVCC", "OPENMM_CUDA_COMPILER"):
+        given = machine.getenv(name)
+        compiler = find_compiler(machine, given) if given else find_compiler(machine, "nvcc")
+        if given and not compiler:  # Several words. CuPy splits them at blanks, and the launcher is on PATH.
+            hooks[name] = f"{LAUNCHER} {given}"
+        elif path := compiler.path if compiler else default:
+            shim = shim_for(machine, machine.absolute(path))
+            hooks[name] = shim if shlex.quote(shim) == shim else f"{LAUNCHER} {path}"
+    return hooks
+
+
+def _host_compilers(machine: Machine, backends: str) -> dict[str, str]:
+    """CC and its kin, where they hold a full path that no other hook would reach, as conda's compilers set them."""
+    hooks = {}
+    for name in ("CC", "CXX", "CUDAHOSTCXX"):
+        path, space, flags = machine.getenv(name).partition(" ")
+        if not (path.startswith("/") and family_of_name(path) and machine.is_program(path)) or is_shim(machine, path):
+            continue
+        if family_of_name(machine.real(path)) == "gcc":
+            _, backend = ask(machine, [path, "-print-prog-name=cc1"], {"COMPILER_PATH": backends})
+            if backend.startswith(backends):
+                continue
+        # By name if possible: builds copy these variables into what they install.
+        base = os.path.basename(path)
+        hooks[name] = (base if which(machine, base) == path else shim_for(machine, path)) + space + flags
+    return hooks
+
+
+def _caches(machine: Machine, launcher: str) -> dict[str, str]:
+    users_check = machine.getenv("CCACHE_COMPILERCHECK")
+    return {
+        "CCACHE_COMPILERCHECK": compiler_check(launcher, users_check),
+        SAVED_CHECK: users_check,
+        # An sccache in front of us then runs the preprocessor, through us, before it looks for a hit.
+        "SCCACHE_DIRECT": "false",
+    }
+
+
+def _own_settings(machine: Machine, with_cuda: bool) -> dict[str, str]:
+    """Builds change directory, so relative paths are fixed here."""
+    hooks = {}
+    for name in ("CUDASHIM_CONFIG", "CUDASHIM_LOG", "CUDASHIM_CACHE_DIR", "CUDASHIM_TOOLKIT"):
+        value = machine.getenv(name)
+        if value and value[0] not in "/~" and (name != "CUDASHIM_CONFIG" or machine.is_file(value)):
+            hooks[name] = machine.absolute(value)
+    if with_cuda and ambient_toolkit(machine) is None:
+        raise UsageError("--with-cuda: no CUDA toolkit found; put nvcc on PATH or set CUDASHIM_TOOLKIT")
+    return {**hooks, "CUDASHIM_WITH_CUDA": "1"} if with_cuda else hooks
+
+
+def _is_ours(word: str) -> bool:
+    return os.path.basename(word) in ("cudashim", LAUNCHER)
