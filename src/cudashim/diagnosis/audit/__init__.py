@@ -1,0 +1,1 @@
+"""Judging a finished build by its dependency data."""

@@ -1,0 +1,171 @@
+"""From the dependency data of a tree to a verdict on each object."""
+
+from __future__ import annotations
+
+import os
+from collections import Counter
+from typing import TYPE_CHECKING
+
+from cudashim.diagnosis.audit.build_files import Builds
+from cudashim.diagnosis.audit.depfiles import DepfileReader
+from cudashim.diagnosis.audit.ninja_deps import read_ninja_deps
+from cudashim.diagnosis.audit.origins import GONE, UNJUDGED, Origins
+from cudashim.diagnosis.audit.precompiled import read_precompiled
+from cudashim.diagnosis.audit.records import SYSTEM_HEADER, VANISHED, Catalogue
+from cudashim.diagnosis.audit.result import Audit, Judged
+from cudashim.diagnosis.audit.toolkits import Evidence, Witness
+from cudashim.toolchain.ambient import ambient_toolkit, configured_toolkit
+
+if TYPE_CHECKING:
+    from collections.abc import Callable, Iterator
+
+    from cudashim.diagnosis.audit.build_files import Build
+    from cudashim.diagnosis.audit.records import Record
+    from cudashim.diagnosis.audit.tree import Tree
+    from cudashim.store.machine import Machine
+    from cudashim.toolchain.toolkit import Toolkit
+
+
+def audit(machine: Machine, tree: Tree, advance: Callable[[int], None] = lambda size: None) -> Audit:
+    """`advance` is told of each stretch of the tree's data files that has been read."""
+    auditor = Auditor(machine, tree.root)
+    records = {record.output: record for record in auditor.read(tree, advance)}
+    present = [record for record in records.values() if os.path.exists(record.output)]
+    auditor.result.objects_gone = bool(records) and not present
+    auditor.judge(present or list(records.values()))
+    auditor.note_unrecorded(tree, present)
+    return auditor.result
+
+
+class Auditor:
+    def __init__(self, machine: Machine, root: str) -> None:
+        self._machine = machine
+        self._builds = Builds(machine)
+        self._origins: dict[object, Origins] = {}
+        self.catalogue = Catalogue(machine)
+        self.result = Audit(root)
+
+    def read(self, tree: Tree, advance: Callable[[int], None]) -> Iterator[Record]:
+        """Of two records of one object, the later is the better."""
+        for path in tree.precompiled:
+            if record := read_precompiled(path, self.catalogue):
+                yield record
+        precompiled = set(tree.precompiled)
+        reader = DepfileReader(self._machine, self.catalogue)
+        data = sorted(tree.depfiles + tree.ninja_logs, key=lambda path: path in tree.ninja_logs)
+        for path in data:
+            if path in tree.ninja_logs:
+                # With `builddir`, the log is below the directory in which Ninja ran.
+                build = self._builds.around(os.path.dirname(path))
+                ran_there = build is not None and self._machine.is_file(f"{build.folder}/build.ninja")
+                base = build.folder if build and ran_there else os.path.dirname(path)
+                records = read_ninja_deps(path, base, self.catalogue, advance)
+            else:
+                records = reader.read(path)
+                advance(os.path.getsize(path))
+            yield from (
+                record for record in records if record.output not in precompiled or SYSTEM_HEADER in record.headers
+            )
+
+    def judge(self, records: list[Record], toolkit: Toolkit | None = None) -> None:
+        """With a `toolkit`, hold every object to it, whatever the tree says."""
+        result = self.result
+        result.objects = len(records)
+        witness = Witness(self._machine, self.catalogue)
+        users = []
+        for record in records:
+            build = self._builds.around(os.path.dirname(record.output))
+            if SYSTEM_HEADER not in record.headers and (
+                record.source.endswith(".cu") or not (build and build.lists_system_headers)
+            ):
+                self._note_gap("no-system-headers", record.output)
+            if VANISHED in record.headers:
+                self._note_gap("header-gone", record.output)
+            if any(number > VANISHED for number in record.headers):
+                proof, guess = (Evidence(toolkit, "the command"), None) if toolkit else witness.testify(record, build)
+                users.append((record, build, proof, guess))
+
+        result.evidence = self._leading([(record, proof) for record, _, proof, _ in users if proof])
+        for record, build, proof, guess in users:
+            evidence = proof or result.evidence or self._last_resort(build, guess)
+            result.judged.append(self._judge_one(record, build, evidence))
+        if result.evidence is None:
+            guessed = zip((record for record, *_ in users), (entry.evidence for entry in result.judged))
+            result.evidence = self._leading([(record, evidence) for record, evidence in guessed if evidence])
+        self._conclude()
+
+    def note_unrecorded(self, tree: Tree, records: list[Record]) -> None:
+        recorded = {self._physical(record.output) for record in records}
+        for path in tree.objects:
+            # libtool records a.lo, and compiles a.o and .libs/a.o.
+            libtool = path.replace("/.libs/", "/").removesuffix(".o") + ".lo"
+            if self._physical(path) not in recorded and self._physical(libtool) not in recorded:
+                self._note_gap("no-record", path)
+        if not self.result.objects and not tree.objects:
+            self._note_gap("no-data", tree.root)
+        for path in tree.unreadable:
+            self._note_gap("unreadable", path)
+
+    def _physical(self, path: str) -> tuple[object, str]:
+        folder, name = os.path.split(path)
+        return self._machine.identity(folder), name
+
+    def _leading(self, proofs: list[tuple[Record, Evidence]]) -> Evidence | None:
+        """The configured toolkit, else that of most CUDA sources, else that of most objects."""
+        votes: Counter[str] = Counter()
+        evidence: dict[str, Evidence] = {}
+        for record, proof in proofs:
+            build = self._builds.around(os.path.dirname(record.output))
+            chosen = Evidence(build.toolkit, build.file) if build and build.toolkit else proof
+            include = self._machine.real(chosen.toolkit.include)
+            evidence.setdefault(include, chosen)
+            votes[include] += len(proofs) if record.source.endswith(".cu") else 1
+        # A tie goes to the newer release.
+        winner = max(votes, key=lambda include: (votes[include], evidence[include].toolkit.version), default=None)
+        return evidence[winner] if winner else None
+
+    def _last_resort(self, build: Build | None, guess: Evidence | None) -> Evidence | None:
+        if toolkit := configured_toolkit(self._machine):
+            return Evidence(toolkit, "CUDASHIM_TOOLKIT")
+        if build and build.mentioned_toolkit:
+            return Evidence(build.mentioned_toolkit, build.file)
+        if guess is None and (toolkit := ambient_toolkit(self._machine)):
+            return Evidence(toolkit, "this shell, for want of other evidence")
+        return guess
+
+    def _judge_one(self, record: Record, build: Build | None, evidence: Evidence | None) -> Judged:
+        toolkit = evidence.toolkit if evidence else None
+        origins = self._origins_for(toolkit, build.folder if build else self.result.root, record.source)
+        backwards = record.headers[::-1]
+        first = dict(zip(map(origins.__getitem__, backwards), backwards))
+        ordered = sorted((record.headers.index(number), origin, number) for origin, number in first.items() if origin)
+        headers = {origin: f"{origin.folder}/{self.catalogue.headers[number].name}" for _, origin, number in ordered}
+        return Judged(record.output, record.source, build, evidence, headers)
+
+    def _origins_for(self, toolkit: Toolkit | None, cwd: str, source: str) -> Origins:
+        key = toolkit and toolkit.include, cwd, os.path.dirname(source)
+        if key not in self._origins:
+            self._origins = {key: Origins(self._machine, self.catalogue, toolkit, cwd, source)}
+        return self._origins[key]
+
+    def _conclude(self) -> None:
+        result = self.result
+        versions: dict[str, tuple[int, ...]] = {}
+        for entry in result.judged:
+            verdicts = {origin.verdict for origin in entry.headers}
+            if GONE in verdicts:
+                self._note_gap("header-gone", entry.output)
+            if UNJUDGED in verdicts:
+                self._note_gap("no-toolkit", entry.output)
+            if entry.strays:
+                result.stray.append(entry)
+            elif entry.evidence and result.evidence:
+                pair = entry.evidence.toolkit, result.evidence.toolkit
+                versions.update({one.include: one.version for one in pair if one.include not in versions})
+                if versions[pair[0].include] != versions[pair[1].include]:
+                    result.other_release.append(entry)
+
+    def _note_gap(self, kind: str, path: str) -> None:
+        paths = self.result.gaps.setdefault(kind, [])
+        if paths[-1:] != [path]:
+            paths.append(path)

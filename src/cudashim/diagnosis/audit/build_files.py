@@ -1,0 +1,121 @@
+"""What the files of a build system say about its objects: the toolkit, the depfile flags, and how to rebuild."""
+
+from __future__ import annotations
+
+import os
+import re
+from functools import cached_property
+from typing import TYPE_CHECKING
+
+from cudashim.errors import CudashimError
+from cudashim.toolchain.ambient import toolkit_of_nvcc
+from cudashim.toolchain.lookup import beside_its_profile
+from cudashim.toolchain.toolkit import toolkit_at, toolkit_owning
+
+if TYPE_CHECKING:
+    from collections.abc import Iterable
+
+    from cudashim.store.machine import Machine
+    from cudashim.toolchain.toolkit import Toolkit
+
+# In order of authority. A generated tree has one of the first two.
+BUILD_FILES = ("CMakeCache.txt", "build.ninja", "GNUmakefile", "Makefile", "makefile")
+_GENERATED = BUILD_FILES[:2]
+# Rules and variables come first in a build file; the rest repeats them.
+_TELLING_BYTES = 4 << 20
+_CMAKE_ROOT = re.compile(r'^set\(CMAKE_CUDA_COMPILER_TOOLKIT_ROOT "(.+)"\)', re.M)
+_CMAKE_NVCC = re.compile(r"^(?:CMAKE_CUDA_COMPILER|CUDA(?:Toolkit)?_NVCC_EXECUTABLE):\w+=(/.*nvcc)\r?$", re.M)
+_ABSOLUTE_PATH = re.compile(r"""(?:^|[\s=,'"]|-I|-isystem)(/(?:[^\s,;'"$\\]|[$\\] )+)|['"](/[^'"\n]+)['"]""", re.M)
+
+
+class Build:
+    """The build system whose files are in `folder`."""
+
+    def __init__(self, machine: Machine, folder: str, file: str) -> None:
+        self._machine = machine
+        self.folder = folder
+        self.file = file
+
+    @cached_property
+    def toolkit(self) -> Toolkit | None:
+        """The one that it was configured with. A Makefile proves nothing, since its variables can be overridden."""
+        if self.file == "CMakeCache.txt":
+            versions = sorted(self._machine.names(f"{self.folder}/CMakeFiles"), reverse=True)
+            texts = (self._text(f"CMakeFiles/{name}/CMakeCUDACompiler.cmake") for name in versions if name[0].isdigit())
+            roots = [toolkit_at(self._machine, root) for text in texts for root in _CMAKE_ROOT.findall(text)]
+            named = map(self._toolkit_of, _CMAKE_NVCC.findall(self._text(self.file)))
+            return next(filter(None, named), None) or next(filter(None, roots), None)
+        return self._only(map(self._toolkit_of, self._nvcc_paths)) if self.file == "build.ninja" else None
+
+    @cached_property
+    def mentioned_toolkit(self) -> Toolkit | None:
+        """The one whose compiler, root or headers its files name."""
+        machine = self._machine
+        owners = (toolkit_at(machine, path) or toolkit_owning(machine, path) for path in self._paths)
+        complete = (toolkit for toolkit in owners if toolkit and machine.is_file(toolkit.nvcc))
+        return self._only(map(self._toolkit_of, self._nvcc_paths)) or self._only(complete)
+
+    @cached_property
+    def lists_system_headers(self) -> bool:
+        """Whether its compiles are known to use -MD, so that a list without system headers means none was used."""
+        if re.search(r"(?<![\w-])-MMD?\b|-nonsystem-dependencies", self._commands):
+            return False
+        return self.file == "CMakeCache.txt" or (self.file == "build.ninja" and " -MD " in self._commands)
+
+    def command(self, folder: str) -> list[str]:
+        """What runs it, given a spelling of its folder."""
+        program = {"CMakeCache.txt": ["cmake", "--build"], "build.ninja": ["ninja", "-C"]}
+        return [*program.get(self.file, ["make", "-C"]), folder]
+
+    @cached_property
+    def _commands(self) -> str:
+        names = ("build.ninja", "CMakeFiles/rules.ninja", "compile_commands.json")
+        return "\n".join(map(self._text, dict.fromkeys([self.file, *names])))
+
+    @cached_property
+    def _paths(self) -> list[str]:
+        found = dict.fromkeys(bare or quoted for bare, quoted in _ABSOLUTE_PATH.findall(self._commands))
+        return [path.replace("$ ", " ").replace("\\ ", " ") for path in found]
+
+    @property
+    def _nvcc_paths(self) -> list[str]:
+        return [path for path in self._paths if path.endswith("/nvcc")]
+
+    def _toolkit_of(self, nvcc: str) -> Toolkit | None:
+        machine = self._machine
+        folder = os.path.dirname(beside_its_profile(machine, nvcc))
+        if machine.is_file(f"{folder}/nvcc.profile") and (toolkit := toolkit_at(machine, f"{folder}/..")):
+            return toolkit
+        try:
+            return toolkit_of_nvcc(machine, nvcc) if machine.is_program(nvcc) else None
+        except CudashimError:
+            return None
+
+    def _only(self, toolkits: Iterable[Toolkit | None]) -> Toolkit | None:
+        distinct = {self._machine.identity(toolkit.include): toolkit for toolkit in toolkits if toolkit}
+        return distinct.popitem()[1] if len(distinct) == 1 else None
+
+    def _text(self, name: str) -> str:
+        path = f"{self.folder}/{name}"
+        try:
+            return os.fsdecode(self._machine.read(path, _TELLING_BYTES)) if self._machine.is_file(path) else ""
+        except OSError:
+            return ""
+
+
+class Builds:
+    """Finds the build system around a file."""
+
+    def __init__(self, machine: Machine) -> None:
+        self._machine = machine
+        self._known: dict[str, Build | None] = {}
+
+    def around(self, folder: str) -> Build | None:
+        """The nearest generated tree, else the nearest Makefile: CMake writes one into every directory."""
+        if folder not in self._known:
+            parent = os.path.dirname(folder)
+            outer = self.around(parent) if parent != folder else None
+            file = next((name for name in BUILD_FILES if self._machine.is_file(f"{folder}/{name}")), None)
+            generated_here = file in _GENERATED or not (outer and self._machine.is_dir(f"{folder}/CMakeFiles"))
+            self._known[folder] = Build(self._machine, folder, file) if file and generated_here else outer
+        return self._known[folder]

@@ -1,0 +1,61 @@
+"""Finding the objects and the dependency data under a directory."""
+
+from __future__ import annotations
+
+import os
+import re
+from collections import deque
+
+from cudashim.diagnosis.audit import depfiles, precompiled
+
+NINJA_LOG = ".ninja_deps"
+# What build systems compile to test a compiler, and what nobody built here.
+_PASSED_OVER = re.compile(r"CompilerId\w*|CMakeTmp|CMakeScratch|meson-private|\.git|\.hg|node_modules|__pycache__")
+_ENVIRONMENT_MARKERS = frozenset(["conda-meta", "pyvenv.cfg"])
+# Device links and other languages include no CUDA header.
+_NOT_FROM_C = re.compile(r"(dlink|device_link|intermediate_link|\.(s|asm|f|f\d\d|F|F\d\d|rcgu|rs|swift|ispc))\.o$")
+
+
+class Tree:
+    """The files of interest under `root`, nearest first."""
+
+    def __init__(self, root: str, budget: int | None = None, apart: frozenset[str] = frozenset()) -> None:
+        """Stops after `budget` entries, and stays out of the directories `apart`."""
+        self.root = root
+        self.ninja_logs: list[str] = []
+        self.depfiles: list[str] = []
+        self.precompiled: list[str] = []
+        self.objects: list[str] = []
+        self.unreadable: list[str] = []
+        self.entries = 0
+        pending = deque([root])
+        while pending and (budget is None or self.entries < budget):
+            folder = pending.popleft()
+            try:
+                with os.scandir(folder) as listing:
+                    entries = sorted(listing, key=lambda entry: entry.name)
+            except OSError:
+                self.unreadable.append(folder)
+                continue
+            self.entries += len(entries)
+            if folder == root or _ENVIRONMENT_MARKERS.isdisjoint(entry.name for entry in entries):
+                for entry in entries:
+                    if not entry.is_dir(follow_symlinks=False):
+                        self._sort(entry)
+                    elif not _PASSED_OVER.fullmatch(entry.name) and entry.path not in apart:
+                        pending.append(entry.path)
+
+    def _sort(self, entry: os.DirEntry[str]) -> None:
+        name = entry.name
+        if name == NINJA_LOG:
+            kind = self.ninja_logs
+        elif name.endswith(depfiles.SUFFIXES):
+            kind = self.depfiles
+        elif name.endswith(precompiled.SUFFIXES) or os.path.dirname(entry.path).endswith(".gch"):
+            kind = self.precompiled
+        elif name.endswith(".o") and not _NOT_FROM_C.search(name):
+            kind = self.objects
+        else:
+            return
+        if entry.is_file():
+            kind.append(entry.path)

@@ -1,0 +1,37 @@
+"""A clang too old to keep CUDA's `__noinline__` macro out of libstdc++."""
+
+from __future__ import annotations
+
+import re
+from typing import TYPE_CHECKING
+
+from cudashim.diagnosis.checks.other_compilers import versioned
+from cudashim.diagnosis.finding import Finding
+from cudashim.diagnosis.pasting import quoted
+from cudashim.toolchain.versions import dotted
+
+if TYPE_CHECKING:
+    from collections.abc import Iterator
+
+    from cudashim.diagnosis.checks.compile import Compile
+
+_CLASHING = "bits/shared_ptr_base.h"
+_WRAPPED_SINCE = 17
+_MACRO = re.compile(r"define __noinline__[\s\\]+__attribute__")
+
+
+def check(compile: Compile) -> Iterator[Finding]:
+    machine, toolchain, toolkit = compile.machine, compile.plan.toolchain, compile.plan.toolkit
+    if compile.nvcc or not (compile.is_cuda and toolchain and toolkit):
+        return
+    unwrapped = not (compile.holder(_CLASHING) or "").endswith("/cuda_wrappers")
+    if unwrapped and "((__noinline__" in compile.text(_CLASHING) and _MACRO.search(compile.text("crt/host_defines.h")):
+        newer = [path for major, path in versioned(machine, "clang++").items() if major >= _WRAPPED_SINCE]
+        yield Finding(
+            "clang-wrappers",
+            f"{toolchain.compiler} (clang {dotted(toolchain.host.version)}) cannot compile <memory> as CUDA"
+            f" {dotted(toolkit.version)}: its cuda_wrappers lacks {_CLASHING}, so CUDA's __noinline__ macro"
+            " breaks this libstdc++.",
+            f"Compile CUDA with clang {_WRAPPED_SINCE} or newer:",
+            [f"export CUDACXX={quoted(newer[0])}" if newer else "conda install -c conda-forge 'clangxx>=17'"],
+        )

@@ -1,0 +1,57 @@
+"""Parts of a toolkit that are not installed at all."""
+
+from __future__ import annotations
+
+import os
+from typing import TYPE_CHECKING
+
+from cudashim.diagnosis.checks.includes import unresolved_includes
+from cudashim.diagnosis.checks.installing import CCCL, CRT, CURAND, PARTS, RUNTIME, install_command
+from cudashim.diagnosis.finding import Finding
+
+if TYPE_CHECKING:
+    from collections.abc import Iterator
+
+    from cudashim.diagnosis.checks.compile import Compile
+    from cudashim.diagnosis.checks.installing import Part
+
+
+def check(compile: Compile) -> Iterator[Finding]:
+    if not (compile.plan.toolkit or (compile.nvcc and compile.nvcc.version)):
+        return
+    missing: dict[Part, Finding] = {}
+    for header, user in _needed(compile):
+        part = _part_with(header)
+        if (
+            part
+            and part not in missing
+            and not any(
+                map(compile.holder, part.headers[:1] if header in part.headers[1:] and part is not CCCL else [header])
+            )
+        ):
+            missing[part] = missing_part(compile, part, f"{user} needs <{header}>, which is not installed.")
+    yield from missing.values()
+
+
+def missing_part(compile: Compile, part: Part, summary: str) -> Finding:
+    toolkit, nvcc = compile.plan.toolkit, compile.nvcc
+    root = toolkit.root if toolkit else nvcc.root if nvcc else ""
+    release = (toolkit.version if toolkit else ()) or (nvcc.version[:2] if nvcc else ())
+    advice = f"It comes with {part.title}: {part.conda} from conda, {part.wheel(release)} from pip. Install it:"
+    return Finding("missing-headers", summary, advice, [install_command(compile.machine, root, release, [part])])
+
+
+def _needed(compile: Compile) -> Iterator[tuple[str, str]]:
+    if compile.is_cuda:
+        name = os.path.basename(compile.invocation.compiler)
+        yield from ((part.headers[0], name) for part in ((RUNTIME, CRT) if compile.nvcc else (RUNTIME, CRT, CURAND)))
+    includes = list(unresolved_includes(compile))
+    yield from includes
+    if not compile.holder("nv/target") and "<nv/target>" in compile.text("cuda_fp16.h"):
+        yield "nv/target", "cuda_fp16.h"
+
+
+def _part_with(header: str) -> Part | None:
+    if header.startswith(("cub/", "thrust/", "cuda/std/", "nv/")):
+        return CCCL
+    return next((part for part in PARTS if header in part.headers), None)

@@ -1,0 +1,37 @@
+"""A toolkit that the user named, and an nvcc of another release."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
+from cudashim.diagnosis.finding import Finding
+from cudashim.diagnosis.pasting import quoted
+from cudashim.plan.nvcc_checks import _other_toolkits
+from cudashim.toolchain.versions import dotted
+
+if TYPE_CHECKING:
+    from collections.abc import Iterator
+
+    from cudashim.diagnosis.checks.compile import Compile
+
+
+def check(compile: Compile) -> Iterator[Finding]:
+    machine, toolkit = compile.machine, compile.plan.toolkit
+    if not (compile.nvcc and toolkit and toolkit.version):
+        return
+    for what, other in _other_toolkits(machine, compile.plan):
+        if other.version in ((), toolkit.version):
+            continue
+        summary = (
+            f"{compile.invocation.compiler} is CUDA {dotted(toolkit.version)}, but {what} is"
+            f" CUDA {dotted(other.version)}: probably the wrong nvcc."
+        )
+        if machine.is_program(other.nvcc):
+            advice = f"To build with CUDA {dotted(other.version)}, run this, then configure the build afresh:"
+            remedy = [f'export PATH={quoted(f"{other.root}/bin")}:"$PATH"', f"export CUDA_HOME={quoted(other.root)}"]
+            remedy += [f"export CUDACXX={quoted(other.nvcc)}"] if machine.getenv("CUDACXX") else []
+        else:
+            advice = f"{other.root} has no nvcc. Stop naming it, and name the toolkit that has:"
+            remedy = [f"export CUDA_HOME={quoted(toolkit.root)}"]
+        yield Finding("wrong-nvcc", summary, advice, remedy)
+        return
