@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 from typing import TYPE_CHECKING
 
 from cudashim.search.cuda_names import CCCL
@@ -11,6 +12,7 @@ if TYPE_CHECKING:
     from collections.abc import Iterable
 
     from cudashim.store.machine import Machine
+    from cudashim.toolchain.toolkit import Toolkit
 
 TITLES = {"cub": "CUB", "thrust": "Thrust", "libcu++": "libcu++", "runtime": "CUDA"}
 
@@ -31,3 +33,15 @@ def release_of(machine: Machine, folder: str, header: str) -> str:
 def holder_of(machine: Machine, folders: Iterable[str], header: str) -> str | None:
     """The first directory that has a header."""
     return next((folder for folder in folders if machine.is_file(f"{folder}/{header}")), None)
+
+
+def tidy(machine: Machine, path: str) -> str:
+    """Absolute and without `..`, and still the same file."""
+    plain = os.path.normpath(machine.absolute(path))
+    return plain if machine.identity(plain) == machine.identity(path) else machine.real(path)
+
+
+def clang_root(machine: Machine, toolkit: Toolkit) -> str:
+    """What --cuda-path must be: a conda prefix is a toolkit to clang only under `targets`."""
+    whole = machine.identity(f"{toolkit.root}/include") == machine.identity(toolkit.include)
+    return toolkit.root if whole else os.path.dirname(tidy(machine, toolkit.include))

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import sys
 from collections import Counter
 from typing import TYPE_CHECKING
 
@@ -23,7 +24,6 @@ if TYPE_CHECKING:
     from cudashim.diagnosis.audit.records import Record
     from cudashim.diagnosis.audit.tree import Tree
     from cudashim.store.machine import Machine
-    from cudashim.toolchain.toolkit import Toolkit
 
 
 def audit(machine: Machine, tree: Tree, advance: Callable[[int], None] = lambda size: None) -> Audit:
@@ -41,7 +41,7 @@ class Auditor:
     def __init__(self, machine: Machine, root: str) -> None:
         self._machine = machine
         self._builds = Builds(machine)
-        self._origins: dict[object, Origins] = {}
+        self._origins: dict[str, Origins] = {}
         self.catalogue = Catalogue(machine)
         self.result = Audit(root)
 
@@ -67,8 +67,7 @@ class Auditor:
                 record for record in records if record.output not in precompiled or SYSTEM_HEADER in record.headers
             )
 
-    def judge(self, records: list[Record], toolkit: Toolkit | None = None) -> None:
-        """With a `toolkit`, hold every object to it, whatever the tree says."""
+    def judge(self, records: list[Record]) -> None:
         result = self.result
         result.objects = len(records)
         witness = Witness(self._machine, self.catalogue)
@@ -82,8 +81,7 @@ class Auditor:
             if VANISHED in record.headers:
                 self._note_gap("header-gone", record.output)
             if any(number > VANISHED for number in record.headers):
-                proof, guess = (Evidence(toolkit, "the command"), None) if toolkit else witness.testify(record, build)
-                users.append((record, build, proof, guess))
+                users.append((record, build, *witness.testify(record, build)))
 
         result.evidence = self._leading([(record, proof) for record, _, proof, _ in users if proof])
         for record, build, proof, guess in users:
@@ -135,18 +133,18 @@ class Auditor:
 
     def _judge_one(self, record: Record, build: Build | None, evidence: Evidence | None) -> Judged:
         toolkit = evidence.toolkit if evidence else None
-        origins = self._origins_for(toolkit, build.folder if build else self.result.root, record.source)
+        key = toolkit.include if toolkit else ""
+        if key not in self._origins:
+            self._origins[key] = Origins(self._machine, self.catalogue, toolkit)
+        origins = self._origins[key]
+        cwd = build.folder if build else self.result.root
         backwards = record.headers[::-1]
         first = dict(zip(map(origins.__getitem__, backwards), backwards))
-        ordered = sorted((record.headers.index(number), origin, number) for origin, number in first.items() if origin)
-        headers = {origin: f"{origin.folder}/{self.catalogue.headers[number].name}" for _, origin, number in ordered}
+        headers = {}
+        for origin, number in sorted(first.items(), key=lambda item: item[1]):
+            if origin and (settled := origins.settle(origin, cwd, record.source)):
+                headers[settled] = sys.intern(f"{settled.folder}/{self.catalogue.headers[number].name}")
         return Judged(record.output, record.source, build, evidence, headers)
-
-    def _origins_for(self, toolkit: Toolkit | None, cwd: str, source: str) -> Origins:
-        key = toolkit and toolkit.include, cwd, os.path.dirname(source)
-        if key not in self._origins:
-            self._origins = {key: Origins(self._machine, self.catalogue, toolkit, cwd, source)}
-        return self._origins[key]
 
     def _conclude(self) -> None:
         result = self.result

@@ -6,7 +6,7 @@ import os
 from typing import TYPE_CHECKING, NamedTuple
 
 from cudashim.diagnosis.audit.records import VANISHED
-from cudashim.diagnosis.components import component_of, holder_of, release_of
+from cudashim.diagnosis.components import component_of, release_of, tidy
 from cudashim.parse.command import OWN, SYSTEM, Command, Mention
 from cudashim.parse.options import INPUT, Option
 from cudashim.policy.discovery import load_policy
@@ -23,11 +23,14 @@ if TYPE_CHECKING:
     from cudashim.toolchain.toolkit import Toolkit
 
 TOOLKIT, VENDORED, STRAY, UNJUDGED, GONE = "toolkit", "vendored", "stray", "unjudged", "gone"
+_SYSTEM_DIRECTORIES = ("/usr/include", "/usr/local/include")
 
 
 class Origin(NamedTuple):
     verdict: str
     folder: str
+    # Where the folder's links lead.
+    real: str
     component: str
     # Such as "CUB 1.16.0", or empty.
     release: str
@@ -36,19 +39,28 @@ class Origin(NamedTuple):
 
 
 class Origins(dict[int, "Origin | None"]):
-    """By the catalogue's number, for objects of one toolkit and one project. None says a header is of no concern."""
+    """By the catalogue's number, for the objects of one toolkit. None says that a header is of no concern."""
 
-    def __init__(self, machine: Machine, catalogue: Catalogue, toolkit: Toolkit | None, cwd: str, source: str) -> None:
-        self._machine = Machine(machine.environ, cwd, machine)
+    def __init__(self, machine: Machine, catalogue: Catalogue, toolkit: Toolkit | None) -> None:
+        self._machine = machine
         self._catalogue = catalogue
         self._toolkit = toolkit
         self._includes = toolkit.includes if toolkit else []
-        self._source = source
-        self._by_tree: dict[tuple[str, str], Origin | None] = {}
+        self._by_tree: dict[tuple[str, str], Origin] = {}
+        self._settled: dict[tuple[Origin, str, str], Origin | None] = {}
 
     def __missing__(self, number: int) -> Origin | None:
         origin = self[number] = self._judge(self._catalogue.headers[number]) if number > VANISHED else None
         return origin
+
+    def settle(self, origin: Origin, cwd: str, source: str) -> Origin | None:
+        """Whether a copy is stray or chosen depends on the project that used it."""
+        if origin.verdict == TOOLKIT:
+            return origin
+        key = origin, cwd, os.path.dirname(source)
+        if key not in self._settled:
+            self._settled[key] = self._settle(origin, Machine(self._machine.environ, cwd, self._machine), source)
+        return self._settled[key]
 
     def _judge(self, header: Header) -> Origin | None:
         machine = self._machine
@@ -56,7 +68,7 @@ class Origins(dict[int, "Origin | None"]):
         if tree not in self._by_tree:
             self._by_tree[tree] = self._judge_tree(*tree)
         origin = self._by_tree[tree]
-        if origin is None or origin.verdict != STRAY:
+        if origin.verdict != STRAY:
             return origin
         if not machine.is_file(header.path):
             return origin._replace(verdict=GONE)
@@ -64,38 +76,36 @@ class Origins(dict[int, "Origin | None"]):
         rivals = [folder for folder in self._includes if machine.is_file(f"{folder}/{header.name}")]
         return origin if rivals and all(differ(machine, one, header.folder, header.name) for one in rivals) else None
 
-    def _judge_tree(self, spelled: str, name: str) -> Origin | None:
+    def _judge_tree(self, spelled: str, name: str) -> Origin:
         machine = self._machine
-        # In a view, or an environment made of links, each entry leads somewhere else.
-        real = os.path.dirname(machine.real(f"{spelled}/{name}"))
         identity = machine.identity(f"{spelled}/{name}")
         component = component_of(name)
-        for folder in self._includes:
+        for folder in reversed(self._includes):
             if identity and machine.identity(f"{folder}/{name}") == identity:
-                versioned = (self._toolkit.cccl if name in CCCL else folder) if self._toolkit else folder
-                return Origin(TOOLKIT, machine.real(versioned), component, release_of(machine, versioned, name))
-        folder = os.path.normpath(spelled)
-        if machine.identity(folder) != machine.identity(spelled):
-            folder = machine.real(spelled)
+                real = machine.real(self._toolkit.cccl if self._toolkit and name in CCCL else folder)
+                return Origin(TOOLKIT, real, real, component, release_of(machine, real, name))
+        # In a view, or an environment made of links, each entry leads somewhere else.
+        real = os.path.dirname(machine.real(f"{spelled}/{name}"))
+        folder = tidy(machine, spelled)
         release = release_of(machine, folder, name) or release_of(machine, real, name)
-        groups, chosen = self._groups([folder, real])
-        if chosen:
-            return Origin(VENDORED, real, component, release)
-        fixable = "env" in groups or folder in ("/usr/include", "/usr/local/include")
-        # A project may carry NVTX or a few driver headers. Another release's runtime is never harmless.
-        whole = holder_of(machine, [folder], "cuda_runtime_api.h") or name == "crt"
-        if not (fixable or whole or name in CCCL):
-            return None
-        return Origin(STRAY if self._toolkit else UNJUDGED, folder, component, release, fixable)
+        return Origin(STRAY if self._toolkit else UNJUDGED, folder, real, component, release)
 
-    def _groups(self, folders: list[str]) -> tuple[set[str], bool]:
-        """The launcher's groups for the first spelling, and whether the project or its policy chose either."""
+    def _settle(self, origin: Origin, machine: Machine, source: str) -> Origin | None:
         command = Command([], "gcc")
-        command.sources.append(Option(INPUT, "", self._source, [], 0))
-        policy = load_policy(self._machine, [self._source])
-        classifier = Classifier(self._machine, command, Toolchain("", HostFacts({})), self._toolkit, policy)
-        directories = [Directory(Mention(path, (SYSTEM, OWN, 0), ""), self._machine.identity(path)) for path in folders]
-        for directory in directories:
-            classifier.classify(directory)
+        command.sources.append(Option(INPUT, "", source, [], 0))
+        policy = load_policy(machine, [source])
+        classifier = Classifier(machine, command, Toolchain("", HostFacts({})), self._toolkit, policy)
+        spelled, real = (
+            Directory(Mention(path, (SYSTEM, OWN, 0), ""), machine.identity(path))
+            for path in (origin.folder, origin.real)
+        )
+        classifier.classify(spelled)
+        classifier.classify(real)
         preferred = {"vendored"}.union(*(rule.first for rule in policy.orders if "toolkit" in rule.then))
-        return set(directories[0].groups), any(preferred.intersection(entry.groups) for entry in directories)
+        if preferred.intersection(spelled.groups + real.groups):
+            return origin._replace(verdict=VENDORED, folder=origin.real)
+        fixable = "env" in spelled.groups or origin.folder in _SYSTEM_DIRECTORIES
+        # A project may carry NVTX or a driver header. Another release's runtime is never harmless.
+        if fixable or origin.component != "runtime" or spelled.cuda_names & {"cuda_runtime_api.h", "crt"}:
+            return origin._replace(fixable=fixable)
+        return None

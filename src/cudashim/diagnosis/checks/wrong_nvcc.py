@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 
 from cudashim.diagnosis.finding import Finding
 from cudashim.diagnosis.pasting import quoted
-from cudashim.plan.nvcc_checks import _other_toolkits
+from cudashim.plan.nvcc_checks import other_toolkits
 from cudashim.toolchain.versions import dotted
 
 if TYPE_CHECKING:
@@ -19,7 +19,7 @@ def check(compile: Compile) -> Iterator[Finding]:
     machine, toolkit = compile.machine, compile.plan.toolkit
     if not (compile.nvcc and toolkit and toolkit.version):
         return
-    for what, other in _other_toolkits(machine, compile.plan):
+    for what, other in other_toolkits(machine, compile.plan):
         if other.version in ((), toolkit.version):
             continue
         summary = (

@@ -1,0 +1,24 @@
+"""`cudashim doctor`."""
+
+from __future__ import annotations
+
+import argparse
+
+from cudashim.diagnosis.doctor.checkup import checkup
+from cudashim.reports.as_json import add_json_option, print_json
+from cudashim.store.machine import Machine
+
+
+def configure(parser: argparse.ArgumentParser) -> None:
+    add_json_option(parser)
+
+
+def main(options: argparse.Namespace, machine: Machine) -> int:
+    data = checkup(machine)
+    if options.json:
+        print_json(data)
+    else:
+        from cudashim.reports.doctor import DoctorReport
+
+        DoctorReport(machine).draw(data)
+    return int(data["status"] != "ok")

@@ -1,0 +1,1 @@
+"""Compilation databases: reading them, and rewriting them for clangd."""

@@ -1,0 +1,89 @@
+"""An nvcc command respelled so that clang's driver searches as nvcc does. It remains a valid nvcc command.
+
+clang knows neither nvcc's profile, nor its options files and variables, nor its comma lists. It does pass over
+an `-Xname` that it does not know, and reads the next word as an option of its own.
+"""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
+from cudashim.diagnosis.components import clang_root, tidy
+from cudashim.parse.command import BUILT_IN
+from cudashim.parse.host_options import GCC
+from cudashim.parse.nvcc import FLAG_VARIABLES, parse_nvcc
+from cudashim.parse.nvcc_options import NVCC
+from cudashim.parse.options import UNKNOWN
+from cudashim.parse.response_files import ResponseFiles
+from cudashim.parse.words import gcc_file_words, nvcc_forwarded_value, nvcc_forwarded_words, nvcc_path_list
+
+if TYPE_CHECKING:
+    from collections.abc import Iterator
+
+    from cudashim.parse.options import Option, Word
+    from cudashim.plan.model import Plan
+    from cudashim.store.machine import Machine
+
+_SEARCH_ROLES = ("user", "system", "after", "prefixed", "prefixed-user")
+# nvcc hands this to its device linker, which a compile does not run.
+_FOR_CLANG_ONLY = "-Xnvlink"
+_CUDA_PATH = "--cuda-path="
+
+
+def respelled(machine: Machine, plan: Plan) -> list[str]:
+    variables = {name: machine.getenv(name) for name in FLAG_VARIABLES if name not in plan.unset}
+    words = [plan.argv[0], *_search_flags(machine, plan)]
+    if plan.toolkit and plan.command and plan.command.language == "cuda":
+        words += [_FOR_CLANG_ONLY, _CUDA_PATH + clang_root(machine, plan.toolkit)]
+    forwarded: list[Word] = []
+    for option in NVCC.scan(parse_nvcc(plan.argv, variables, machine).words):
+        if option.role == "forward":
+            forwarded += option.carried(nvcc_forwarded_words(option.value))
+        elif option.name in ("-include", "--pre-include"):
+            words += [word for path in nvcc_path_list(option.value) for word in ("-include", path)]
+        elif not _is_replaced(option):
+            words += option.texts
+    for option in GCC.scan(ResponseFiles(machine, gcc_file_words).expand_at_signs(forwarded)):
+        if not _names_directories(option):
+            words += _forwarded(option)
+    return words
+
+
+def _search_flags(machine: Machine, plan: Plan) -> Iterator[str]:
+    system = past_built_in = False
+    for directory in plan.after:
+        path = tidy(machine, directory.path)
+        past_built_in |= directory.mention.built_in
+        # clang cancels an -I of its own toolkit, and would search it last.
+        system |= directory.mention.system or "toolkit" in directory.groups
+        if directory.mention.rank[0] == BUILT_IN:
+            continue
+        if past_built_in:
+            yield from ("-Xcompiler", nvcc_forwarded_value([f"-idirafter{path}"]))
+        else:
+            yield from ("-isystem", path) if system else (f"-I{path}",)
+    # Generated headers may not be there yet.
+    for mention in plan.command.mentions if plan.command else ():
+        if not machine.is_dir(mention.path):
+            yield from ("-isystem", mention.path) if mention.system else (f"-I{mention.path}",)
+
+
+def _is_replaced(option: Option) -> bool:
+    if option.role == UNKNOWN:
+        return option.name.startswith(("-isystem", "-idirafter", "-Wp,-I", "-Wp,-isystem"))
+    return option.role in _SEARCH_ROLES or (option.name == _FOR_CLANG_ONLY and option.value.startswith(_CUDA_PATH))
+
+
+def _names_directories(option: Option) -> bool:
+    listed = option.role == "preprocessor-list" and option.value.startswith(("-I", "-isystem"))
+    return listed or option.role in _SEARCH_ROLES
+
+
+def _forwarded(option: Option) -> list[str]:
+    """One word to an -Xcompiler, with its value attached where both compilers allow it."""
+    texts = option.texts
+    if len(texts) == 2 and option.name in ("-D", "-U", "-iquote", "-include", "-imacros", "-isysroot", "-B"):
+        texts = ["".join(texts)]
+    elif len(texts) == 2 and option.name.startswith("--"):
+        texts = ["=".join(texts)]
+    return ["-Xcompiler", nvcc_forwarded_value(texts)]

@@ -1,0 +1,1 @@
+"""Examining a shell: its toolkits, its compilers and its environments."""

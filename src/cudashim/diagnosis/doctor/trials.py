@@ -1,0 +1,63 @@
+"""The compiles that a typical build would start from this shell. They are planned, never run."""
+
+from __future__ import annotations
+
+import os
+from typing import TYPE_CHECKING
+
+from cudashim.diagnosis.checks.compile import planned
+from cudashim.diagnosis.components import clang_root
+from cudashim.diagnosis.doctor.inventory import compiler_in, environments, variable_words
+from cudashim.parse.host import parse_host
+from cudashim.parse.words import UnparsableError, nvcc_forwarded_value
+from cudashim.store.machine import Machine
+
+if TYPE_CHECKING:
+    from collections.abc import Sequence
+
+    from cudashim.diagnosis.checks.compile import Compile
+    from cudashim.diagnosis.doctor.inventory import Installation
+    from cudashim.toolchain.toolkit import Toolkit
+
+# In no project, and there is no such file.
+_SOURCE = f"{os.devnull}/trial"
+
+
+def nvcc_trial(machine: Machine, installation: Installation, first: Sequence[str] = ()) -> Compile:
+    """`first` are further directories for the build to name."""
+    host = compiler_in(machine, "CUDAHOSTCXX")
+    words = [installation.nvcc, *(["-ccbin", host] if host else []), *variable_words(machine, "CUDAFLAGS")]
+    flags = _include_flags(machine, installation.toolkit, first)
+    words += ["-Xcompiler", nvcc_forwarded_value(flags)] if flags else []
+    return _planned(machine, [*words, "-c", f"{_SOURCE}.cu"])
+
+
+def host_trial(machine: Machine, compiler: str, toolkit: Toolkit, first: Sequence[str] = ()) -> Compile:
+    flags = _include_flags(machine, toolkit, first)
+    return _planned(machine, [compiler, *flags, "-c", f"{_SOURCE}.cpp"], CUDASHIM_TOOLKIT=toolkit.root)
+
+
+def clang_trial(machine: Machine, clang: str, toolkit: Toolkit) -> Compile:
+    root = clang_root(machine, toolkit)
+    return _planned(machine, [clang, f"--cuda-path={root}", *_include_flags(machine, toolkit), "-c", f"{_SOURCE}.cu"])
+
+
+def _include_flags(machine: Machine, toolkit: Toolkit | None, first: Sequence[str] = ()) -> list[str]:
+    """As CMake writes them once it has found any library in an environment: that, and then the toolkit."""
+    try:
+        given = parse_host(
+            ["c++", *variable_words(machine, "CPPFLAGS"), *variable_words(machine, "CXXFLAGS")], "gcc", machine
+        ).mentions
+    except UnparsableError:
+        given = []
+    flags = [word for mention in given for word in ("-isystem" if mention.system else "-I", mention.path)]
+    folders = [
+        *first,
+        *(f"{prefix}/include" for prefix in environments(machine)),
+        *([toolkit.include] if toolkit else []),
+    ]
+    return flags + [word for folder in folders for word in ("-isystem", folder)]
+
+
+def _planned(machine: Machine, words: list[str], **variables: str) -> Compile:
+    return planned(Machine({**machine.environ, "CUDASHIM_DISABLE": "", **variables}, machine.cwd, machine), words)

@@ -1,0 +1,1 @@
+"""Drawing diagnoses for people. Users' text goes in as `Text`, so it is never read as markup."""
