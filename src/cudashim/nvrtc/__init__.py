@@ -1,0 +1,1 @@
+"""Sources for NVRTC, which has no search path and no standard library."""

@@ -1,0 +1,134 @@
+"""The source with its includes written out."""
+
+from __future__ import annotations
+
+import re
+
+from cudashim.errors import CudashimError
+from cudashim.nvrtc.header import ALTERNATIVES, INCLUDES, OPENERS, Header, is_pragma_once
+from cudashim.nvrtc.inclusion import Inclusion
+from cudashim.nvrtc.search import SearchPath, header_name
+from cudashim.nvrtc.skeleton import DEFINE_SPELL, SPELL
+from cudashim.nvrtc.text import MAX_CHARACTERS, comments, condensed, encode, quoted
+
+_LINE = re.compile(r'(\d+)\s*("(?:[^"\\]|\\.)*")?')
+_REMEDY = "bundle again with the --arch, --std and -D of this compile"
+
+
+def expand(root: Inclusion, search: SearchPath, own_code: bool = True) -> str:
+    """Without `own_code`, the user's files give only their directives: what is left is the libraries."""
+    expansion = _Expansion(search, own_code)
+    expansion.write_file(root)
+    return "".join(expansion.parts)
+
+
+class _Expansion:
+    def __init__(self, search: SearchPath, own_code: bool) -> None:
+        self._search = search
+        self._own_code = own_code
+        self.parts: list[str] = []
+        self._size = 0
+        self._last_character = ";"
+        # The guarded files that every compile has read by now, and where each enclosing branch began.
+        self._surely_read: dict[Header, None] = {}
+        self._branch_starts: list[int] = []
+
+    def write_file(self, inclusion: Inclusion) -> None:
+        header = inclusion.header
+        if header.guard or header.once:
+            self._surely_read[header] = None
+        name, shift = quoted(header.label), 0
+        self._write(f"#line 1 {name}\n")
+        # A #line mark in a skipped branch is skipped too, so each branch that encloses one needs another after it.
+        depth = marked_depth = position = 0
+        for index, directive in enumerate(header.directives):
+            self._write_code(header, header.text[position : directive.start])
+            position, keyword = directive.end, directive.keyword
+            self._last_character = directive.follows or self._last_character
+            needs_mark = False
+            if keyword in INCLUDES:
+                needs_mark = self._write_include(inclusion, index)
+                marked_depth = depth if needs_mark else marked_depth
+            else:
+                self._write_directive(header, index)
+            if keyword in OPENERS:
+                depth += 1
+            elif keyword in ALTERNATIVES or keyword == "endif":
+                needs_mark = depth <= marked_depth
+                depth -= keyword == "endif"
+                marked_depth = min(marked_depth, depth)
+            elif keyword == "line" and (own_mark := _LINE.match(directive.operand)):
+                name, shift = own_mark[2] or name, int(own_mark[1]) - directive.next_line
+            if not header.is_guard(index):
+                self._track_branches(keyword)
+            if needs_mark:
+                self._write(f"#line {directive.next_line + shift} {name}\n")
+
+    def _track_branches(self, keyword: str) -> None:
+        if (keyword in ALTERNATIVES or keyword == "endif") and self._branch_starts:
+            start = self._branch_starts.pop()
+            while len(self._surely_read) > start:
+                self._surely_read.popitem()
+        if keyword in OPENERS or keyword in ALTERNATIVES:
+            self._branch_starts.append(len(self._surely_read))
+
+    def _write_code(self, header: Header, code: str) -> None:
+        if header.is_library:
+            self._write(condensed(code))
+        else:
+            self._write(code if self._own_code else "\n" * code.count("\n"))
+
+    def _write_directive(self, header: Header, index: int) -> None:
+        directive = header.directives[index]
+        operand = self._search.answered(directive, header)
+        newlines = "\n" * (directive.next_line - directive.line)
+        if is_pragma_once(directive):
+            self._write(f"#define {header.once}{newlines}")
+        elif directive.keyword == "error" and not (header.is_library or self._own_code):
+            self._write(newlines)
+        elif newlines and (header.is_library or operand != directive.operand):
+            self._write(f"#{directive.keyword} {operand}".rstrip() + newlines)
+        else:
+            self._write(header.text[directive.start : directive.end])
+
+    def _write_include(self, inclusion: Inclusion, index: int) -> bool:
+        """Returns whether the lines have moved."""
+        header = inclusion.header
+        directive = header.directives[index]
+        if not header.is_library:
+            for comment in comments(header.text[directive.start : directive.end]):
+                self._write(f"{comment}\n")
+        computed = inclusion.computed.get(index, "")
+        if computed and self._last_character in ";}":
+            self._write(_same_name_assertion(directive.operand, computed))
+        if child := inclusion.children.get(index):
+            once = child.header.once
+            self._write(f"#ifndef {once}\n" if once else "")
+            self.write_file(child)
+            self._write("#endif\n" if once else "")
+            return True
+        name = computed or header_name(directive.operand)
+        target = self._search.find(name, header, directive.keyword) if name else None
+        if target in self._surely_read:
+            self._write("\n" * (directive.next_line - directive.line))
+            return bool(computed) or not header.is_library
+        # No compile that was traced needs this file here. Any other must not go on without it.
+        reason = inclusion.refusals.get(index) or f"{name or directive.operand} is not in this bundle; {_REMEDY}"
+        self._write(f"#if {target.is_unread if target else 1}\n#line {directive.line}\n")
+        self._write(f"#error {quoted(f'cudashim: {reason}')}\n#endif\n")
+        return True
+
+    def _write(self, text: str) -> None:
+        self._size += len(text)
+        if self._size > MAX_CHARACTERS:
+            raise CudashimError(f"{self._search.source.label}: the bundle would exceed {MAX_CHARACTERS >> 20} MiB")
+        self.parts.append(text)
+
+
+def _same_name_assertion(operand: str, name: str) -> str:
+    """Stops a compile in which a computed include names another header. #if cannot compare text."""
+    spelled = f"{SPELL}({operand})"
+    tests = [f"sizeof({spelled}) == {len(encode(name)) + 1}"]
+    tests += (f"{spelled}[{position}] == char({byte})" for position, byte in enumerate(encode(name)))
+    message = quoted(f"cudashim: {operand} was {name} when this was bundled; {_REMEDY}")
+    return f"{DEFINE_SPELL}static_assert({' && '.join(tests)}, {message});\n"

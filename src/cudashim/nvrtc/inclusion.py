@@ -1,0 +1,50 @@
+"""The tree of includes that NVRTC takes."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+
+from cudashim.nvrtc.header import Header
+
+_CHAIN_ENDS = 10
+
+
+@dataclass(eq=False)
+class Inclusion:
+    """One reading of a file. Its includes go by the index of their directive."""
+
+    header: Header
+    parent: Inclusion | None = None
+    index: int = 0
+    children: dict[int, Inclusion] = field(default_factory=dict)
+    computed: dict[int, str] = field(default_factory=dict)
+    """The header names that macros gave."""
+    refusals: dict[int, str] = field(default_factory=dict)
+    """Why an include that was reached is not among the children."""
+
+    def walk(self) -> Iterator[Inclusion]:
+        pending = [self]
+        while pending:
+            yield (inclusion := pending.pop())
+            pending += reversed(inclusion.children.values())
+
+    def merge(self, other: Inclusion) -> None:
+        """Add what another compile took. Include guards keep each compile from reading a file twice."""
+        self.computed = {**other.computed, **self.computed}
+        self.refusals = {**other.refusals, **self.refusals}
+        for index, child in other.children.items():
+            mine = self.children.setdefault(index, Inclusion(child.header, self, index))
+            if mine.header is child.header:
+                mine.merge(child)
+
+    def chain(self) -> str:
+        """Lines to follow a message about this file."""
+        lines = []
+        inclusion = self
+        while inclusion.parent:
+            lines.append(f"\n  included from {inclusion.parent.header.place(inclusion.index)}")
+            inclusion = inclusion.parent
+        if len(lines) > 2 * _CHAIN_ENDS:
+            lines[_CHAIN_ENDS:-_CHAIN_ENDS] = ["\n  ..."]
+        return "".join(lines)

@@ -1,0 +1,66 @@
+"""Where NVRTC and its headers are: in a toolkit, or in NVIDIA's wheels."""
+
+from __future__ import annotations
+
+import glob
+import os
+import sys
+from typing import NamedTuple
+
+from cudashim.errors import UsageError
+from cudashim.store.machine import Machine
+from cudashim.toolchain.ambient import ambient_toolkit
+from cudashim.toolchain.toolkit import Toolkit, toolkit_at
+
+# CUDA 12's wheels have a directory each under `nvidia`. CUDA 13's share one, laid out as a toolkit.
+_SPLIT_RUNTIME = "cuda_runtime"
+_SPLIT_OTHERS = ("cuda_cccl", "cuda_nvcc", "cuda_nvrtc", "curand")
+_WHEELS = "nvidia-cuda-nvrtc, nvidia-cuda-cccl and nvidia-cuda-runtime"
+
+
+class Installation(NamedTuple):
+    toolkit: Toolkit
+    includes: list[str]
+    libraries: list[str]
+
+    def nvrtc(self) -> str:
+        """The path of libnvrtc."""
+        for folder in self.libraries:
+            names = glob.glob(f"{glob.escape(folder)}/libnvrtc.so.{self.toolkit.version[0]}*")
+            if names and os.path.basename(folder) != "stubs":
+                return min(names)
+        raise UsageError(
+            f"{self.toolkit.root} has no libnvrtc; install cuda-nvrtc (conda) or nvidia-cuda-nvrtc (pip), "
+            "or name another toolkit with --toolkit"
+        )
+
+
+def find_installation(machine: Machine, root: str | None) -> Installation:
+    if root is not None:
+        toolkit = toolkit_at(machine, root) or _in_wheels(machine, root) or _in_wheels(machine, f"{root}/nvidia")
+    else:
+        installed = (_in_wheels(machine, f"{folder}/nvidia") for folder in _package_folders(machine))
+        toolkit = ambient_toolkit(machine) or next(filter(None, installed), None)
+    if not toolkit or not toolkit.version:
+        if root is not None:
+            raise UsageError(f"{root}: no CUDA toolkit here: it has no include/cuda_runtime.h")
+        raise UsageError(f"no CUDA toolkit found; pass --toolkit, set CUDA_HOME, or pip install {_WHEELS}")
+    above, name = os.path.split(toolkit.root)
+    others = [f"{above}/{other}" for other in _SPLIT_OTHERS] if name == _SPLIT_RUNTIME else []
+    return Installation(
+        toolkit,
+        [*toolkit.includes, *filter(machine.is_dir, (f"{other}/include" for other in others))],
+        [*toolkit.libraries, *(f"{other}/lib" for other in others)],
+    )
+
+
+def _in_wheels(machine: Machine, nvidia: str) -> Toolkit | None:
+    shared = sorted((name for name in machine.names(nvidia) if name[:2] == "cu" and name[2:].isdecimal()), reverse=True)
+    return next(filter(None, (toolkit_at(machine, f"{nvidia}/{name}") for name in [*shared, _SPLIT_RUNTIME])), None)
+
+
+def _package_folders(machine: Machine) -> list[str]:
+    """The active environment's first, since cudashim may be installed in one of its own."""
+    prefixes = filter(None, map(machine.getenv, ("VIRTUAL_ENV", "CONDA_PREFIX")))
+    active = [path for prefix in prefixes for path in glob.glob(f"{glob.escape(prefix)}/lib/python3*/site-packages")]
+    return list(filter(None, [*machine.getenv("PYTHONPATH").split(":"), *active, *sys.path]))

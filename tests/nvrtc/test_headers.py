@@ -1,0 +1,117 @@
+"""CUDA's headers and the standard ones, on each toolkit."""
+
+import re
+from pathlib import Path
+
+import pytest
+
+from support import REPOSITORY, stray
+
+SORT = (Path(__file__).parent / "sort.cu").read_text()
+COLLECTIVES = (Path(__file__).parent / "collectives.cu").read_text()
+
+
+def kernel(headers, body):
+    includes = "".join(f"#include <{header}>\n" for header in headers.split())
+    return f'{includes}extern "C" __global__ void kernel(float* x) {{\n{body}\n}}\n'
+
+
+def test_a_block_sort_compiles_with_no_search_path(each_bundler):
+    toolkit = each_bundler.toolkit
+    assert "no directories in search list" in each_bundler.log(SORT)
+    assert "error" in each_bundler.log(SORT, f"-I{toolkit.include}", f"-I{toolkit.cccl}")
+    bundle = each_bundler.bundle(SORT, "--arch", "sm_75", "--arch", "sm_90")
+    assert ".entry sort_and_sum" in each_bundler.ptx(bundle, "-arch=sm_75")
+    assert SORT.split("<utility>\n")[1] in bundle
+    assert not re.search(r"^\s*#\s*include", bundle, re.MULTILINE)
+    assert len(bundle) < 5_000_000
+
+    printed = each_bundler.box.cudashim("bundle", "--print-options", "--toolkit", toolkit.root).stdout.splitlines()
+    assert f"-I{toolkit.cccl}" in printed
+    assert each_bundler.ptx(bundle, "-arch=sm_90") == each_bundler.ptx(SORT, "-arch=sm_90", *printed)
+
+    preamble = bundle.split("#line")[0]
+    cub = toolkit.cub_version
+    assert f"CUB {cub // 100_000}.{cub // 100 % 1000}.{cub % 100}" in preamble
+    assert "NVRTC {}.{}".format(*each_bundler.nvrtc.version) in preamble
+    assert "sm_75 sm_90" in preamble
+    assert re.search(r"/\*.*?\*/", (toolkit.cccl / "cub/block/block_reduce.cuh").read_text(), re.DOTALL)[0] in preamble
+    for path in (toolkit.root, each_bundler.box.root, REPOSITORY):
+        assert str(path) not in bundle
+
+
+def test_cub_yields_its_block_warp_and_thread_parts_for_any_architecture(each_bundler):
+    bundle = each_bundler.bundle(COLLECTIVES, "--whole")
+    oldest = each_bundler.nvrtc.architectures[0]
+    assert ".entry collectives" in each_bundler.ptx(bundle, f"-arch=compute_{oldest}", "-std=c++20", "-DNDEBUG")
+
+
+def test_standard_headers_work(each_bundler):
+    source = kernel(
+        "algorithm array cassert assert.h cfloat float.h climits limits.h cmath math.h cstddef stddef.h cstdint "
+        "stdint.h cstdio stdio.h cstdlib stdlib.h cstring string.h functional initializer_list iterator limits "
+        "stdbool.h tuple type_traits utility",
+        """
+        static_assert(FLT_MAX == std::numeric_limits<float>::max() && FLT_MIN == std::numeric_limits<float>::min());
+        static_assert(DBL_MAX == std::numeric_limits<double>::max() && DBL_MIN == std::numeric_limits<double>::min());
+        static_assert(FLT_EPSILON == 0x1p-23f && DBL_EPSILON == 0x1p-52 && INFINITY > FLT_MAX);
+        static_assert(std::is_same_v<std::uint32_t, uint32_t> && INT_MAX == INT32_MAX && sizeof(std::size_t) == 8);
+        static_assert(std::is_same_v<decltype(std::sqrt(1.f)), float>);
+        static_assert(std::is_same_v<decltype(std::sqrt(1)), double>);
+        std::array<float, 2> pair{x[0], x[1]};
+        std::swap(pair[0], pair[1]);
+        assert(!std::isnan(x[0]));
+        x[0] = std::min(std::floor(pair[0]), NAN) + std::fmax(std::get<0>(std::make_tuple(x[2])), M_PI);
+        """,
+    )
+    assert 'could not open source file "algorithm"' in each_bundler.log(source)
+    assert ".entry kernel" in each_bundler.ptx(each_bundler.bundle(source, "--whole"))
+
+
+LIBRARIES = {
+    "cuda_fp16.h cuda_bf16.h": "x[0] = __half2float(__float2half(x[1])) + __bfloat162float(__float2bfloat16(x[2]));",
+    "cooperative_groups.h": "cooperative_groups::this_thread_block().sync();",
+    "cuda/atomic": "cuda::atomic_ref<float, cuda::thread_scope_device>(x[0]).fetch_add(1);",
+    "cmath complex": "x[0] = std::abs(std::exp(std::complex<float>(x[0], x[1])));",
+    "thrust/complex.h": "x[0] = thrust::abs(thrust::exp(thrust::complex<float>(x[0], x[1])));",
+    "curand_kernel.h": "curandStatePhilox4_32_10_t state; curand_init(1, 2, 3, &state); x[0] = curand_uniform(&state);",
+}
+
+
+def test_other_device_libraries_work(each_bundler):
+    available = {
+        headers: body
+        for headers, body in LIBRARIES.items()
+        if "curand" not in headers or (each_bundler.toolkit.include / headers).exists()
+    }
+    bundle = each_bundler.bundle(kernel(" ".join(available), "\n".join(available.values())), "--whole")
+    assert ".entry kernel" in each_bundler.ptx(bundle, "-arch=compute_75")
+
+
+@pytest.mark.parametrize("each_bundler", ["12.1"], indirect=True)
+def test_a_header_may_rule_out_architectures_unless_they_are_asked_for(each_bundler):
+    source = kernel("cuda/atomic", LIBRARIES["cuda/atomic"])
+    message = each_bundler.refusal(source, "--arch", "sm_50,sm_80")
+    assert "#error" in message and "included from kernel.cu(1)" in message and "sm_50" in message
+    assert "// Architectures: compute_60 " in each_bundler.bundle(source)
+
+
+@pytest.mark.parametrize("header", ["vector", "thrust/device_vector.h", "cub/device/device_reduce.cuh", "cuda.h"])
+def test_a_host_header_is_refused_with_its_chain_even_in_a_fragment(bundler, header):
+    bundler.box.write("mine.h", f"\n#include <{header}>\n")
+    message = bundler.refusal('#include "mine.h"\n__device__ real x;\n')
+    assert "mine.h(2)" in message
+    assert message.endswith("included from kernel.cu(1)\n")
+
+
+def test_an_environments_old_cub_does_not_shadow_the_toolkits(bundler):
+    source = "#include <cub/version.cuh>\n#include <other.h>\n__device__ int value = CUB_VERSION + OTHER;\n"
+    environment = bundler.box.conda_env(stray("QUIET"))
+    (environment / "other.h").write_text("#define OTHER 0\n")
+    assert bundler.value(source, f"-I{environment}", f"-I{bundler.toolkit.cccl}") == 101501
+    assert bundler.value(bundler.bundle(source, "-I", environment)) == bundler.toolkit.cub_version
+
+
+def test_a_vendored_cccl_is_used(bundler):
+    source = kernel("cub/cub.cuh", "static_assert(CUB_VERSION == 300200);")
+    assert "CUB 3.2.0" in bundler.bundle(source, "-I", stray("NEW"), "--arch", "compute_90", "--whole")
