@@ -1,5 +1,6 @@
 """Real parts by name, and a sandbox in which to run commands as a user would."""
 
+import json
 import os
 import re
 import shutil
@@ -83,6 +84,11 @@ class Sandbox:
     def prepend_path(self, *folders):
         self.environ["PATH"] = ":".join([*map(str, folders), self.environ["PATH"]])
 
+    def reach_package_index(self):
+        self.environ.update(
+            {name: value for name, value in os.environ.items() if re.match("PIP_|UV_|SSL_|.*_PROXY", name, re.I)}
+        )
+
     def write(self, name, text="", executable=False):
         path = self.work / name
         path.parent.mkdir(parents=True, exist_ok=True)
@@ -147,15 +153,16 @@ class Sandbox:
 
 
 def link_tree(source, destination):
-    """Copy a tree by hard links where the file system allows."""
-
-    def link(old, new):
-        try:
-            os.link(os.path.realpath(old), new)
-        except OSError:
-            shutil.copy2(old, new)
-
-    shutil.copytree(source, destination, copy_function=link, ignore_dangling_symlinks=True, dirs_exist_ok=True)
+    """Copy a tree by hard links where the file system allows. Unlink a file before writing to it!"""
+    destination.mkdir(parents=True, exist_ok=True)
+    for entry in source.iterdir():
+        if entry.is_dir():
+            link_tree(entry, destination / entry.name)
+        elif entry.exists():
+            try:
+                os.link(entry.resolve(), destination / entry.name)
+            except OSError:
+                shutil.copy2(entry, destination / entry.name)
 
 
 def search_list(verbose_output):
@@ -166,3 +173,40 @@ def search_list(verbose_output):
 
 def python_script(text):
     return f"#!{sys.executable} -IS\n{text}"
+
+
+EXAMPLE = REPOSITORY / "docs/example"
+# The C++ library, as a build that passes -nostdinc++ would name it.
+LIBSTDCXX_PATTERNS = ["/usr/include/c++/{}", "/usr/include/x86_64-linux-gnu/c++/{}", "/usr/include/c++/{}/backward"]
+
+
+def libstdcxx():
+    version = subprocess.check_output(["g++", "-dumpversion"], text=True).strip()
+    return [pattern.format(version) for pattern in LIBSTDCXX_PATTERNS]
+
+
+def inside(path, folder):
+    return Path(folder).resolve() in path.parents
+
+
+def output(result):
+    return result.stdout + result.stderr
+
+
+def logged(path):
+    return [json.loads(line) for line in Path(path).read_text().splitlines()]
+
+
+CUB_PROGRAM = """
+#include <cstdio>
+#include <cub/%s>
+#include <cub/version.cuh>
+__global__ void sum(int *total) {
+  __shared__ cub::BlockReduce<int, 32>::TempStorage storage;
+  *total = cub::BlockReduce<int, 32>(storage).Sum(threadIdx.x);
+}
+int main() { std::printf("%%d", CUB_VERSION); }
+"""
+# With OLD, the first fails to compile. With QUIET, the second compiles and reports the wrong version.
+LOUD_PROGRAM = CUB_PROGRAM % "cub.cuh"
+QUIET_PROGRAM = CUB_PROGRAM % "block/block_reduce.cuh"

@@ -13,6 +13,7 @@ CCCL = [*CUB, "thrust/version.h", "cuda/std/__cccl/version.h", "nv/target"]
 RUNTIME = ["cuda_runtime.h", "cuda_runtime_api.h", "cuda_fp16.h", "crt/host_config.h", "math_constants.h"]
 TOOLKIT_HEADERS = CCCL + RUNTIME
 RETIRED = "cub/retired.cuh"
+# The last shares a directory with libcu++. Inside a chosen CCCL it would count as part of that.
 OTHERS = ["cudnn.h", "nccl.h", "common.h", "lib/a.h", "lib/b.h", "cuda/mine.h"]
 HEADERS = [*TOOLKIT_HEADERS, RETIRED, *OTHERS]
 NAMES = ["plain", "two words", "naïve-目录", "a,b", "it's", "a$b"]
@@ -77,7 +78,7 @@ class World:
         kind = rng.choice(["conda", "venv", "wheel"])
         include = prefix / ("lib/site-packages/nvidia/part/include" if kind == "wheel" else "include")
         if rng.random() < 0.15:
-            self._fill(include, CCCL + self._some(OTHERS), cccl=(3, 2))
+            self._fill(include, CCCL + self._some(OTHERS[:-1]), cccl=(3, 2))
         else:
             parts = [part for part in (CUB, CCCL, [RETIRED], RUNTIME, ["cuda_fp16.h"]) if rng.random() < 0.4]
             self._fill(include, sorted({*(header for part in parts for header in part), *self._some(OTHERS)}))

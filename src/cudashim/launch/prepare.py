@@ -10,10 +10,12 @@ from cudashim.launch.invocation import program, resolve, unhooked_variables
 from cudashim.launch.log import fixed_fields
 from cudashim.plan.model import Fix, Plan
 from cudashim.store.machine import Machine
-from cudashim.toolchain.lookup import LAUNCHER, find_compiler, is_shim
+from cudashim.toolchain.lookup import LAUNCHER, with_real_host_compiler
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
+    from collections.abc import Callable
+
     from cudashim.launch.invocation import Invocation
     from cudashim.launch.recipe import Recipe, Template
 
@@ -57,9 +59,17 @@ def prepare(machine: Machine, argv: list[str]) -> tuple[Recipe, bool]:
             wrappers = cache_for_tree(machine)
         if wrappers:
             variables.update(without_our_compiler_check(machine))
-    words = [*wrappers, *_with_real_host_compiler(machine, plan)]
+    nvcc_options = plan.command.probe_options if plan.command and invocation.family == "nvcc" else []
+    words = [*wrappers, *with_real_host_compiler(machine, plan.argv, nvcc_options)]
     executable = program(machine, wrappers[0]) if wrappers else invocation.compiler
 
+    template, general = templates(argv, invocation, plan)
+    fields = fixed_fields(invocation, plan) if _is_one_compile(machine, plan) else None
+    return (executable, template(words), variables, plan.warnings, template(plan.sources), fields), general
+
+
+def templates(argv: list[str], invocation: Invocation, plan: Plan) -> tuple[Callable[[list[str]], Template], bool]:
+    """A function that blanks argv's file names in planned words, and whether other names may fill the blanks."""
     # Edits keep the string objects of argv, so identity says which blank each word fills.
     blanks = {id(argv[index]): index for index, word in enumerate(recipe.shape(argv)) if recipe.BLANK in word}
 
@@ -68,9 +78,7 @@ def prepare(machine: Machine, argv: list[str]) -> tuple[Recipe, bool]:
 
     offset = len(argv) - len(invocation.argv)
     unread = plan.command.unread if plan.command else range(1, len(argv))
-    general = not plan.exact and all(index - offset in unread for index in blanks.values())
-    fields = fixed_fields(invocation, plan) if _is_one_compile(machine, plan) else None
-    return (executable, template(words), variables, plan.warnings, template(plan.sources), fields), general
+    return template, not plan.exact and all(index - offset in unread for index in blanks.values())
 
 
 def prepare_and_remember(argv: list[str], environ: dict[str, str], cwd: str) -> Recipe:
@@ -78,16 +86,6 @@ def prepare_and_remember(argv: list[str], environ: dict[str, str], cwd: str) -> 
     prepared, general = prepare(machine, argv)
     machine.save(recipe.key(recipe.shape(argv) if general else argv, argv, cwd), prepared)
     return prepared
-
-
-def _with_real_host_compiler(machine: Machine, plan: Plan) -> list[str]:
-    """An nvcc told to use a shim as its host compiler would start Python at each of its steps."""
-    argv = plan.argv
-    for option in plan.command.probe_options if plan.command and plan.command.family == "nvcc" else ():
-        shim = option.value
-        if "/" in shim and is_shim(machine, shim) and (real := find_compiler(machine, shim)):
-            argv = [word.replace(shim, real.path) if word == option.texts[-1] else word for word in argv]
-    return argv
 
 
 def _is_one_compile(machine: Machine, plan: Plan) -> bool:

@@ -20,6 +20,11 @@ def clang_file_words(data: bytes) -> list[str]:
     return [word.partition("\0")[0] for word in words if word]
 
 
+def clang_file_word(word: str) -> str:
+    """The inverse of `clang_file_words`, for one word."""
+    return '"' + word.replace("\\", "\\\\").replace('"', '\\"') + '"'
+
+
 def nvcc_file_words(data: bytes) -> list[str]:
     """Words that mean on nvcc's command line what the text means in an options file."""
     words, closed = _split(os.fsdecode(data).partition("\0")[0], " \t\n\r", '"', keep_quotes=True)
@@ -27,7 +32,7 @@ def nvcc_file_words(data: bytes) -> list[str]:
         raise UnparsableError("an options file has an unclosed quote")
     # nvcc then drops the quotes, all but those that still follow a backslash.
     words = ['\\"'.join(part.replace('"', "") for part in word.split('\\"')) if '"' in word else word for word in words]
-    return words
+    return [word for word in words if not word.isspace()]
 
 
 def nvcc_variable_words(text: str) -> list[str]:
@@ -40,7 +45,7 @@ def nvcc_path_list(value: str) -> list[str]:
     items, closed = _split(value, ",", '"', keep_quotes=True, escapes=False)
     if not closed:
         raise UnparsableError(f"stray quote in {value}")
-    return [path for item in items if (path := item.strip(" \t").replace('"', ""))]
+    return [path for item in items if (path := item.replace('"', "").strip(" \t"))]
 
 
 def nvcc_forwarded_words(value: str) -> list[str]:

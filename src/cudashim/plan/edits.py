@@ -7,7 +7,7 @@ directories early enough, and no response file, variable or config file ever has
 from __future__ import annotations
 
 from cudashim.parse.command import AFTER, CONFIG, FORWARDED, OWN, SYSTEM, USER, Mention
-from cudashim.parse.words import nvcc_forwarded_value, shell_quote
+from cudashim.parse.words import clang_file_word, nvcc_forwarded_value
 from cudashim.plan.views import View
 from cudashim.search.order import search_order
 from cudashim.store.artifacts import text_file
@@ -144,7 +144,7 @@ class Editor:
     def _write_config(self) -> None:
         """Only an earlier config file gets ahead of one, and clang reads its default ones first."""
         if self._config_words:
-            text = "".join(shell_quote(word).replace("\\", "\\\\") + "\n" for word in self._config_words)
+            text = "".join(clang_file_word(word) + "\n" for word in self._config_words)
             explicit = sum(option.role == "config" for option in self._command.probe_options)
             defaults = self._host.config_files[: len(self._host.config_files) - explicit]
             files = [text_file(self._machine, "first.cfg", text), *defaults]

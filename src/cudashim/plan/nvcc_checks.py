@@ -29,7 +29,7 @@ def check_nvcc(machine: Machine, plan: Plan, parse_edited: Callable[[], Command]
     if plan.toolchain is None or plan.command is None:
         return
     if plan.toolkit and (release := plan.toolkit.version):
-        for what, other in _other_toolkits(machine, plan):
+        for what, other in other_toolkits(machine, plan):
             if other.version not in ((), release):
                 plan.warnings.append(
                     f"{plan.toolchain.compiler} is CUDA {dotted(release)}, but {what} is CUDA {dotted(other.version)}:"
@@ -44,7 +44,7 @@ def check_nvcc(machine: Machine, plan: Plan, parse_edited: Callable[[], Command]
         _check_length(machine, plan.toolchain.compiler, plan.command, parse_edited())
 
 
-def _other_toolkits(machine: Machine, plan: Plan) -> Iterator[tuple[str, Toolkit]]:
+def other_toolkits(machine: Machine, plan: Plan) -> Iterator[tuple[str, Toolkit]]:
     home = machine.getenv("CUDA_HOME")
     # `run` and `env` export a CUDA_HOME of their own finding, which says nothing about the user's wishes.
     if home and home != machine.getenv("CUDASHIM_EXPORTED_ROOT") and (toolkit := toolkit_at(machine, home)):

@@ -80,7 +80,8 @@ def _parse(machine: Machine, path: str) -> dict[str, Any]:
         line = data.count(b"\n", 0, error.start) + 1
         raise UsageError(f"{path}: line {line} is not UTF-8; save the file as UTF-8") from error
     except (ValueError, RecursionError) as error:
-        raise UsageError(f"{path}: {error}") from error
+        last_line = len(data.splitlines())
+        raise UsageError(f"{path}: {error}".replace("at end of document", f"at the end, line {last_line}")) from error
 
 
 def _checked(table: dict[str, Any], keys: dict[str, Any], where: str) -> dict[str, Any]:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from cudashim.toolchain.lookup import without_shims
+from cudashim.toolchain.lookup import with_real_host_compiler, without_shims
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -54,7 +54,7 @@ def host_facts(machine: Machine, compiler: str, language: str, options: list[Opt
 
 
 def nvcc_facts(machine: Machine, nvcc: str, options: list[Option]) -> NvccFacts:
-    words = [text for option in options for text in option.texts]
+    words = with_real_host_compiler(machine, [text for option in options for text in option.texts], options)
 
     def ask(inner: Machine) -> dict[str, Any]:
         from cudashim.toolchain.probe_nvcc import probe_nvcc

@@ -13,6 +13,7 @@ from cudashim.parse.host import BACKENDS
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
+    from cudashim.parse.options import Option
     from cudashim.store.machine import Machine
 
 # The script that every shim links to. It also marks a directory as a shim directory.
@@ -116,6 +117,15 @@ def beside_its_profile(machine: Machine, nvcc: str) -> str:
         return nvcc
     real = machine.real(nvcc)
     return real if machine.is_file(f"{os.path.dirname(real)}/nvcc.profile") else nvcc
+
+
+def with_real_host_compiler(machine: Machine, words: list[str], nvcc_options: list[Option]) -> list[str]:
+    """An nvcc told to use a shim as its host compiler would start Python at each of its steps."""
+    for option in nvcc_options:
+        shim = option.value
+        if "/" in shim and is_shim(machine, shim) and (real := find_compiler(machine, shim)):
+            words = [word.replace(shim, real.path) if word == option.texts[-1] else word for word in words]
+    return words
 
 
 def _link(machine: Machine, path: str) -> list[str]:

@@ -1,0 +1,176 @@
+"""A cache that is missing, damaged, stale or someone else's only costs time."""
+
+import os
+import resource
+import shutil
+import signal
+import subprocess
+import sys
+
+import pytest
+
+from cudashim.store import cache
+from support import CUDASHIM, inside, link_tree, logged, stray, toolkit
+
+CUB = "cub/version.cuh"
+
+
+@pytest.fixture
+def command(box):
+    """A compile that needs both a probe and a view."""
+    env = box.conda_env(stray("QUIET"))
+    (env / "common.h").touch()
+    box.write("later/common.h")
+    return [CUDASHIM, toolkit("13.0").nvcc, "-I", env, "-I", "later"]
+
+
+def is_right(box, command, **options):
+    return inside(box.winner(CUB, *command, **options), toolkit("13.0").include)
+
+
+def entries(box):
+    return list((box.home / ".cache/cudashim").iterdir())
+
+
+def test_64_cold_starts_at_once(box, command):
+    source = box.write("v.cpp", f"#include <{CUB}>\n#if CUB_VERSION < 300000\n#error\n#endif\n")
+    words = [*command, "-E", source, "-o", os.devnull]
+    compiles = [subprocess.Popen(words, env=box.environ, cwd=box.work) for _ in range(64)]
+    assert [process.wait() for process in compiles] == [0] * 64
+
+
+@pytest.mark.parametrize("damage", ["truncated", "emptied", "flipped", "directories", "deleted", "views deleted"])
+def test_damage(box, command, damage):
+    assert is_right(box, command)
+    for entry in entries(box):
+        data = entry.read_bytes()
+        if damage in ("directories", "deleted"):
+            entry.unlink()
+        if damage == "directories":
+            entry.mkdir()
+        if damage in ("truncated", "emptied", "flipped"):
+            entry.write_bytes(
+                {"truncated": data[:200], "emptied": b"", "flipped": data.replace(b"views", b"wrong")}[damage]
+            )
+    if damage == "views deleted":
+        next((box.home / ".local/share/cudashim/views").glob("*/cub")).unlink()
+    assert is_right(box, command)
+
+
+@pytest.mark.parametrize("call", ["replace", "symlink"])
+@pytest.mark.parametrize("nth", [1, 2, 4])
+def test_a_process_killed_while_writing(box, command, call, nth):
+    killer = f"""
+import itertools, os, sys
+real, calls = os.{call}, itertools.count(1)
+os.{call} = lambda *paths: os.kill(os.getpid(), 9) if next(calls) == {nth} else real(*paths)
+from cudashim.launch.main import main
+main(sys.argv[1:])
+"""
+    killed = box.run(sys.executable, "-c", killer, *command, "-M", box.write("winner.cpp"), check=False)
+    assert killed.returncode == -signal.SIGKILL
+    assert is_right(box, command)
+
+
+def test_a_full_disk(box, command):
+    def no_room():
+        signal.signal(signal.SIGXFSZ, signal.SIG_IGN)
+        resource.setrlimit(resource.RLIMIT_FSIZE, (100, 100))
+
+    host = [CUDASHIM, "g++", *command[2:], "-isystem", toolkit("13.0").include]
+    assert is_right(box, host, preexec_fn=no_room)
+    assert entries(box) == []
+
+
+@pytest.mark.parametrize("home", [None, "/proc/nowhere", "/dev/null"])
+def test_an_absent_or_unwritable_home(box, command, home):
+    assert is_right(box, command, env={"HOME": home})
+
+
+def test_a_home_shared_by_machines_with_different_toolkits(box):
+    link = box.root / "cuda"
+    for release in ("12.1", "13.0", "12.1"):
+        link.unlink(missing_ok=True)
+        link.symlink_to(toolkit(release).root)
+        assert inside(box.winner(CUB, CUDASHIM, link / "bin/nvcc", "-I", stray("QUIET")), toolkit(release).include)
+
+
+def test_a_compiler_behind_a_script_is_replaced(box):
+    for release in ("12.1", "13.0"):
+        script = box.write("bin/nvcc", f'#!/bin/sh\nexec {toolkit(release).nvcc} "$@"\n', executable=True)
+        assert inside(box.winner(CUB, CUDASHIM, script, "-I", stray("QUIET")), toolkit(release).include)
+
+
+def test_a_conda_install_between_two_compiles(box):
+    cuda, env = toolkit("13.0"), box.conda_env()
+    command = [CUDASHIM, cuda.nvcc, "-isystem", env]
+    assert is_right(box, command)
+    link_tree(stray("QUIET"), env)
+    assert is_right(box, command)
+    shutil.rmtree(env)
+    link_tree(stray("NEW"), env)
+    assert inside(box.winner(CUB, *command), env)
+
+
+def test_a_header_that_appears_later_is_not_overtaken(box):
+    env = box.conda_env(stray("QUIET"))
+    for folder in (env, box.work / "later"):
+        (folder / "lib").mkdir(parents=True)
+    (env / "lib/common.h").touch()
+    command = [CUDASHIM, toolkit("13.0").nvcc, "-I", env, "-I", "later"]
+    assert box.winner("lib/common.h", *command) == env / "lib/common.h"
+    box.write("later/lib/common.h")
+    assert box.winner("lib/common.h", *command) == env / "lib/common.h"
+
+
+@pytest.mark.parametrize("place", ["work/cudashim.toml", "cudashim.toml", "home/.config/cudashim/cudashim.toml"])
+def test_a_policy_appears_changes_and_goes(box, command, place):
+    policy = box.root / place
+    policy.parent.mkdir(parents=True, exist_ok=True)
+    assert is_right(box, command)
+    policy.write_text('disable = ["toolkit-before-env"]')
+    assert not is_right(box, command)
+    policy.write_text('#isable = ["toolkit-before-env"]')
+    assert is_right(box, command)
+
+
+def test_a_changed_response_file_or_variable(box):
+    command = [CUDASHIM, toolkit("13.0").nvcc, "-optf", box.write("flags", "-DX")]
+    assert is_right(box, command)
+    assert is_right(box, command, env={"CPATH": stray("QUIET")})
+    box.write("flags", f"-I{stray('QUIET')}")
+    assert is_right(box, command)
+
+
+def test_new_objects_in_an_include_directory_do_not_spoil_a_recipe(box):
+    box.cudashim("gcc", "-I.", "-c", box.write("a.c"))
+    before = {entry: entry.stat().st_ino for entry in entries(box)}
+    box.cudashim("gcc", "-I.", "-c", box.write("b.c"))
+    assert {entry: entry.stat().st_ino for entry in entries(box)} == before
+
+
+@pytest.mark.parametrize("exposure", ["directory", "file", "owner"])
+def test_nothing_is_loaded_from_a_cache_that_others_can_write(box, exposure):
+    if exposure == "owner" and os.geteuid():
+        pytest.skip("only root can give a file away")
+    folder = box.root / "cache"
+    folder.mkdir(0o700)
+    environ = {"CUDASHIM_CACHE_DIR": str(folder)}
+    entry = folder / cache.slot("key")
+    entry.write_bytes(cache.encode("key", ("planted", {}, {})))
+    entry.chmod(0o600)
+    assert cache.load("key", environ)[0] == "planted"
+    if exposure == "owner":
+        os.chown(entry, 65534, 65534)
+    else:
+        (folder if exposure == "directory" else entry).chmod(0o777)
+    assert cache.load("key", environ) is None
+
+
+def test_shims_and_views_avoid_a_directory_that_others_can_write(box, command):
+    exposed = box.home / ".local/share"
+    exposed.mkdir(parents=True)
+    exposed.chmod(0o777)
+    assert exposed not in box.shims().parents
+    assert is_right(box, command, env={"CUDASHIM_LOG": box.root / "log"})
+    assert not any(str(exposed) in word for word in logged(box.root / "log")[0]["command"])
