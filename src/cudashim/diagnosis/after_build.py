@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any
 from cudashim.diagnosis.audit.nearby import nearby_trees
 from cudashim.diagnosis.pasting import command_line, counted, short_path
 from cudashim.errors import CudashimError
+from cudashim.parse.host import BACKENDS
 from cudashim.store.machine import Machine
 
 if TYPE_CHECKING:
@@ -33,17 +34,25 @@ def _findings(machine: Machine, records: list[dict[str, Any]]) -> Iterator[Findi
     from cudashim.diagnosis.checks.every import findings_for
 
     for record in _suspects(records):
-        # The logged command names the real compiler, which the user's PATH may not lead to.
-        words = record.get("command") or [record["compiler"], "-c", *record["sources"]]
-        names = [os.path.basename(word) for word in words]
-        compiler = os.path.basename(record["compiler"])
-        arguments = words[names.index(compiler) + 1 if compiler in names else 1 :]
-        try:
-            yield from findings_for(
-                planned(Machine(machine.environ, record["cwd"], machine), [record["compiler"], *arguments])
-            )
-        except (CudashimError, OSError):
-            continue
+        for words in _commands(record):
+            try:
+                yield from findings_for(planned(Machine(machine.environ, record["cwd"], machine), words))
+            except (CudashimError, OSError):
+                continue
+
+
+def _commands(record: dict[str, Any]) -> Iterator[list[str]]:
+    """The logged command, by the real compiler's path: the user's PATH may not lead to it."""
+    compiler = record["compiler"]
+    words = record.get("command") or [compiler, "-c", *record["sources"]]
+    if record.get("beneath") == "nvcc" and record.get("toolkit"):
+        # An nvcc that no hook reached, as when CMake identifies it. We saw only its host compiler.
+        allowed = ["-allow-unsupported-compiler"] if any("NO_HOST_COMPILER_CHECK" in word for word in words) else []
+        host = [] if os.path.basename(compiler) in BACKENDS else ["-ccbin", compiler]
+        yield [f"{record['toolkit']}/bin/nvcc", *host, *allowed, "-x", "cu", "-c", os.devnull]
+    names = list(map(os.path.basename, words))
+    start = names.index(os.path.basename(compiler)) if os.path.basename(compiler) in names else 0
+    yield [compiler, *words[start + 1 :]]
 
 
 def _suspects(records: list[dict[str, Any]]) -> list[dict[str, Any]]:
@@ -75,9 +84,14 @@ def _stale_trees(machine: Machine, records: list[dict[str, Any]]) -> Iterator[st
             result = audit(machine, tree)
         except (CudashimError, OSError):
             continue
-        if result.wrong and not result.objects_gone:
+        # Configured trees that merely lie under one directory need not agree with each other.
+        odd = [
+            entry
+            for entry in result.other_release
+            if not (entry.build and entry.build.toolkit and entry.build.folder != tree.root)
+        ]
+        if (number := len(result.stray) + len(odd)) and not result.objects_gone:
             folder = short_path(tree.root, machine.cwd)
-            number = len(result.wrong)
             yield (
                 f"{counted(number, 'object')} in the build tree {'was' if number == 1 else 'were'} built against other"
                 f" CUDA headers; see `{command_line('cudashim', 'audit', folder)}`"

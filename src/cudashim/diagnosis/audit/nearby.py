@@ -18,6 +18,7 @@ _PROJECT_MARKERS = frozenset([*BUILD_FILES, NINJA_LOG, "CMakeLists.txt", "meson.
 _MAX_TREES = 16
 _MAX_CHILDREN = 200
 _MAX_ENTRIES = 50_000
+_GLANCE = 2000
 
 
 def nearby_trees(machine: Machine, compile_folders: Iterable[str] = ()) -> Iterator[Tree]:
@@ -27,6 +28,7 @@ def nearby_trees(machine: Machine, compile_folders: Iterable[str] = ()) -> Itera
     for folder in dict.fromkeys(compile_folders):
         build = builds.around(folder)
         roots.append(build.folder if build and build.file in _TREE_MARKERS else folder)
+    compiled_in = set(map(machine.real, roots))
     here = machine.cwd
     in_project = bool(machine.among(here, _PROJECT_MARKERS))
     for name in sorted(machine.names(here), key=lambda name: ("build" not in name.lower(), name))[:_MAX_CHILDREN]:
@@ -44,7 +46,7 @@ def nearby_trees(machine: Machine, compile_folders: Iterable[str] = ()) -> Itera
         deep = is_build or bool(machine.among(root, _PROJECT_MARKERS))
         tree = Tree(
             root,
-            max(budget, 1) if deep else 1,
+            max(budget, 1) if deep else _GLANCE if root in compiled_in else 1,
             apart=frozenset(distinct) if not machine.among(root, _TREE_MARKERS) else frozenset(),
         )
         budget -= tree.entries

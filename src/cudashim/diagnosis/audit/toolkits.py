@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING, NamedTuple
 
-from cudashim.search.cuda_names import CCCL
 from cudashim.toolchain.toolkit import RUNTIME_HEADER, toolkit_owning
 
 if TYPE_CHECKING:
@@ -14,7 +13,8 @@ if TYPE_CHECKING:
     from cudashim.toolchain.toolkit import Toolkit
 
 # What a header says about the compiler, the most telling first.
-_NVCC_ADDED_IT, _RUNTIME, _CCCL, _NO_COMPILER = range(4)
+_NVCC_ADDED_IT, _RUNTIME, _OTHER_PART, _NO_COMPILER = range(4)
+_CORE = (RUNTIME_HEADER, "cuda_runtime_api.h", "cuda.h", "crt")
 
 
 class Evidence(NamedTuple):
@@ -65,6 +65,6 @@ class Witness(dict[int, "_Clue | None"]):
         toolkit = (complete or owners)[0]
         self._toolkits.setdefault(machine.real(toolkit.include), toolkit)
         # Only nvcc's profile spells a directory by way of its own `bin`.
-        spelled_by_nvcc = "/bin/../" in folder
-        strength = _NVCC_ADDED_IT if spelled_by_nvcc else _CCCL if name in CCCL else _RUNTIME
+        spelled_by_nvcc = "/bin/../" in folder and machine.identity(folder) in map(machine.identity, toolkit.includes)
+        strength = _NVCC_ADDED_IT if spelled_by_nvcc else _RUNTIME if name in _CORE else _OTHER_PART
         return _Clue(strength if complete else _NO_COMPILER, machine.real(toolkit.include))

@@ -23,8 +23,10 @@ class Part(NamedTuple):
     system: str
 
     def wheel(self, release: tuple[int, ...]) -> str:
-        """Before CUDA 13, the major release was part of a wheel's name."""
-        return f"{self.pip}-cu{release[0]}" if release and release[0] < 13 else self.pip
+        """Before CUDA 13, the major release was part of a wheel's name, and `crt` came with nvcc."""
+        if release and release[0] < 13:
+            return f"{self.pip.replace('cuda-crt', 'cuda-nvcc')}-cu{release[0]}"
+        return self.pip
 
 
 def _library(title: str, name: str, *headers: str) -> Part:
@@ -74,6 +76,8 @@ def install_command(
     if prefix := conda_prefix_of(machine, root):
         pin = [f"cuda-version={dotted(release)}"] if release else []
         return conda_install(prefix, *force, *pin, *(part.conda for part in parts))
+    if root == "/usr":  # Debian keeps all the headers in one package.
+        return "sudo apt-get install --reinstall nvidia-cuda-dev libcub-dev libthrust-dev"
     names = [part.system + "".join(f"-{number}" for number in release) for part in parts]
     if machine.is_program("/usr/bin/dnf"):
         return command_line(

@@ -22,18 +22,13 @@ def check(compile: Compile) -> Iterator[Finding]:
     missing: dict[Part, Finding] = {}
     for header, user in _needed(compile):
         part = _part_with(header)
-        if (
-            part
-            and part not in missing
-            and not any(
-                map(compile.holder, part.headers[:1] if header in part.headers[1:] and part is not CCCL else [header])
-            )
-        ):
-            missing[part] = missing_part(compile, part, f"{user} needs <{header}>, which is not installed.")
+        # A header that an installed library lacks is a typo or a matter of versions.
+        if part and part not in missing and not all(map(compile.holder, part.headers[: None if part is CCCL else 1])):
+            missing[part] = _finding(compile, part, f"{user} needs <{header}>, which is not installed.")
     yield from missing.values()
 
 
-def missing_part(compile: Compile, part: Part, summary: str) -> Finding:
+def _finding(compile: Compile, part: Part, summary: str) -> Finding:
     toolkit, nvcc = compile.plan.toolkit, compile.nvcc
     root = toolkit.root if toolkit else nvcc.root if nvcc else ""
     release = (toolkit.version if toolkit else ()) or (nvcc.version[:2] if nvcc else ())
@@ -45,8 +40,7 @@ def _needed(compile: Compile) -> Iterator[tuple[str, str]]:
     if compile.is_cuda:
         name = os.path.basename(compile.invocation.compiler)
         yield from ((part.headers[0], name) for part in ((RUNTIME, CRT) if compile.nvcc else (RUNTIME, CRT, CURAND)))
-    includes = list(unresolved_includes(compile))
-    yield from includes
+    yield from unresolved_includes(compile)
     if not compile.holder("nv/target") and "<nv/target>" in compile.text("cuda_fp16.h"):
         yield "nv/target", "cuda_fp16.h"
 

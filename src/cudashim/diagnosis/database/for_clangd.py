@@ -1,7 +1,7 @@
 """An nvcc command respelled so that clang's driver searches as nvcc does. It remains a valid nvcc command.
 
 clang knows neither nvcc's profile, nor its options files and variables, nor its comma lists. It does pass over
-an `-Xname` that it does not know, and reads the next word as an option of its own.
+-Xcompiler, and reads the next word as an option of its own.
 """
 
 from __future__ import annotations
@@ -25,8 +25,8 @@ if TYPE_CHECKING:
     from cudashim.store.machine import Machine
 
 _SEARCH_ROLES = ("user", "system", "after", "prefixed", "prefixed-user")
-# nvcc hands this to its device linker, which a compile does not run.
-_FOR_CLANG_ONLY = "-Xnvlink"
+# nvcc takes the next word for a drive prefix, which only Windows uses. To clang this is a flag without effect.
+_FOR_CLANG_ONLY = "-ddp"
 _CUDA_PATH = "--cuda-path="
 
 

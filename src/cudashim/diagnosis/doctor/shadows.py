@@ -57,7 +57,13 @@ def shadows_in(compile: Compile) -> list[Shadow]:
                     owner = str(owner_of(machine, f"{folder}/{contest.name}") or "")
                     found[key] = Shadow(folder, [], copy.release, own.release, owner, _fixer(contest, copy, own))
                 found[key].names.append(contest.name)
-    return list(found.values())
+    # conda repeats a toolkit's CCCL in the `include` of its prefix.
+    own_prefix = machine.identity(f"{compile.plan.toolkit.root}/include") if compile.plan.toolkit else None
+    return [
+        shadow
+        for shadow in found.values()
+        if shadow.release != shadow.toolkit_release or machine.identity(shadow.directory) != own_prefix
+    ]
 
 
 def as_findings(compile: Compile, shadows: list[Shadow]) -> list[Finding]:
@@ -69,7 +75,7 @@ def as_findings(compile: Compile, shadows: list[Shadow]) -> list[Finding]:
 
 
 def _fixer(contest: Contest, copy: Copy, own: Copy) -> str:
-    if "vendored" in copy.directory.groups:
+    if "vendored" in copy.directory.groups or (copy.release and copy.release == own.release):
         return NOBODY
     copies = [contest.winner, *contest.losers]
     return CUDASHIM if copies.index(own) < copies.index(copy) else USER

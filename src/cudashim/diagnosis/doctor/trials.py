@@ -27,8 +27,9 @@ def nvcc_trial(machine: Machine, installation: Installation, first: Sequence[str
     """`first` are further directories for the build to name."""
     host = compiler_in(machine, "CUDAHOSTCXX")
     words = [installation.nvcc, *(["-ccbin", host] if host else []), *variable_words(machine, "CUDAFLAGS")]
-    flags = _include_flags(machine, installation.toolkit, first)
+    flags = _include_flags(machine, None, first)
     words += ["-Xcompiler", nvcc_forwarded_value(flags)] if flags else []
+    words += ["-isystem", f'"{installation.toolkit.include}"'] if installation.toolkit else []
     return _planned(machine, [*words, "-c", f"{_SOURCE}.cu"])
 
 

@@ -1,0 +1,79 @@
+"""Reusing one entry's edits for the entries that differ from it only in what the planner does not read."""
+
+from __future__ import annotations
+
+import os
+from typing import TYPE_CHECKING, NamedTuple
+
+from cudashim.launch import recipe
+from cudashim.launch.prepare import templates
+from cudashim.policy.discovery import load_policy
+
+if TYPE_CHECKING:
+    from cudashim.diagnosis.checks.compile import Compile
+    from cudashim.launch.recipe import Template
+
+# Entries of one target are neighbours, so old plans can go.
+_MAX_SHAPES = 2048
+
+
+class Shape(NamedTuple):
+    """The launcher's key for a command, less the source's directory."""
+
+    key: str
+    source: str
+
+    @staticmethod
+    def of(words: list[str], cwd: str) -> Shape:
+        blanked = recipe.shape(words)
+        for index in reversed(range(len(words))):
+            if f"{recipe.BLANK}." in blanked[index]:
+                blanked[index] = os.path.basename(blanked[index])
+                return Shape(recipe.key(blanked, words, cwd), words[index])
+        return Shape(recipe.key(blanked, words, cwd), "")
+
+
+class _Family:
+    """The plans of one shape. A source's directory picks a policy, and says whose the CUDA headers near it are."""
+
+    def __init__(self, compile: Compile) -> None:
+        machine = self._machine = compile.machine
+        holders = [directory.path for directory in compile.plan.before if directory.cuda_names]
+        spellings = [*holders, *map(machine.real, holders)]
+        self._landmarks = {folder for path in spellings for folder in machine.ancestors(path)}
+        self._places: dict[str, object] = {}
+        self.templates: dict[object, Template] = {}
+
+    def place(self, source: str) -> object:
+        """Equal for sources under one policy that branch off from those headers at the same directory."""
+        folder = os.path.dirname(source)
+        if folder not in self._places:
+            policy = load_policy(self._machine, [source])
+            forks = [self._fork(path) for path in (folder, self._machine.real(folder))]
+            self._places[folder] = *policy.files, *policy.untrusted, *forks
+        return self._places[folder]
+
+    def _fork(self, folder: str) -> tuple[str, bool]:
+        steps = enumerate(self._machine.ancestors(folder))
+        return next(((above, step == 0) for step, above in steps if above in self._landmarks), ("", False))
+
+
+class SharedPlans:
+    def __init__(self) -> None:
+        self._families: dict[str, _Family] = {}
+
+    def recall(self, shape: Shape, words: list[str]) -> list[str] | None:
+        family = self._families.get(shape.key)
+        template = family and family.templates.get(family.place(shape.source))
+        return recipe.fill(template, words) if template else None
+
+    def remember(self, shape: Shape, words: list[str], compile: Compile, edited: list[str]) -> None:
+        """`edited` must be made of the very string objects in `words`, each of which is distinct."""
+        template, general = templates(words, compile.invocation, compile.plan)
+        if general:
+            if len(self._families) >= _MAX_SHAPES:
+                self._families.clear()
+            if shape.key not in self._families:
+                self._families[shape.key] = _Family(compile)
+            family = self._families[shape.key]
+            family.templates[family.place(shape.source)] = template(edited)

@@ -1,0 +1,210 @@
+"""The audits run in a shell that has no CUDA on PATH."""
+
+import json
+import os
+import shutil
+import struct
+
+import pytest
+
+from support import link_tree, part, program, stray, toolkit
+
+USES_CUB = "#include <cub/version.cuh>\n"
+
+
+def audit(box, folder="."):
+    result = box.cudashim("audit", "--json", folder, check=False)
+    report = json.loads(result.stdout)
+    assert result.returncode == (report["status"] != "ok"), result.stderr
+    return report
+
+
+def sources(report):
+    return {os.path.basename(finding["source"]): finding["kind"] for finding in report["findings"]}
+
+
+def gaps(report):
+    return [gap["kind"] for gap in report["unchecked"]]
+
+
+def build_object(box, name, text, *command):
+    """As a hand-written Makefile does it."""
+    (box.work / "obj").mkdir(exist_ok=True)
+    box.write(name, text)
+    flag = [] if "-MMD" in command else ["-MD"]
+    box.run(*command, *flag, "-c", name, "-o", f"obj/{name.rpartition('.')[0]}.o")
+
+
+def snapshot(folder):
+    return {path: path.stat().st_mtime_ns for path in folder.rglob("*")}
+
+
+def write_project(box, system, env):
+    cuda = toolkit("13.0")
+    box.write("bad one.cu" if system == "Ninja" else "bad.cu", USES_CUB)
+    box.write("good.cpp", "#include <cuda_runtime.h>\n")
+    if system == "meson":
+        flags = f"['-isystem={env}']"
+        text = f"project('p', 'cpp', 'cuda')\nstatic_library('p', 'bad.cu', 'good.cpp', cuda_args: {flags},"
+        box.write("meson.build", f"{text} cpp_args: ['-I{cuda.include}'])\n")
+        return ["meson", "setup", "build"]
+    box.write(
+        "CMakeLists.txt",
+        "cmake_minimum_required(VERSION 3.20)\nproject(p CXX CUDA)\nfile(GLOB all *.cu *.cpp)\nadd_library(p ${all})\n"
+        f'target_include_directories(p SYSTEM PRIVATE "{env}" "{cuda.include}")\n',
+    )
+    return ["cmake", "-G", system, "-B", "build", "-DCMAKE_CUDA_ARCHITECTURES=80"]
+
+
+@pytest.mark.parametrize("system", ["Ninja", "Unix Makefiles", "meson"])
+def test_the_remedy_rebuilds_just_the_stray_object(box, system):
+    env = box.conda_env(stray("QUIET"))
+    building = {"PATH": f"{toolkit('13.0').nvcc.parent}:{box.environ['PATH']}"}
+    box.run(*write_project(box, system, env), env=building)
+    box.run("make" if "Make" in system else "ninja", "-C", "build", env=building)
+    before = snapshot(box.work)
+    report = audit(box, "build")
+    assert snapshot(box.work) == before
+    [finding] = report["findings"]
+    assert os.path.basename(finding["source"]).startswith("bad")
+    assert [header["release"] for header in finding["headers"]] == ["CUB 1.15.1"]
+    assert (report["objects"], report["unchecked"], report["toolkit"]["version"]) == (2, [], "13.0")
+    assert "cub/version.cuh" in box.cudashim("audit", "build", check=False).stdout
+
+    box.run("bash", "-ec", "\n".join(report["remedy"]), env=building)
+    assert audit(box, "build")["status"] == "ok"
+    [good] = (box.work / "build").rglob("good.cpp.o")
+    assert good.stat().st_mtime_ns == before[good]
+
+
+def test_a_pytorch_extensions_folder(box):
+    cuda, torch = toolkit("13.0"), part("torch-2.14.1")
+    box.write("k.cu", USES_CUB)
+    box.write("h.cpp", "#include <cstdio>\n")
+    script = (
+        "from torch.utils import cpp_extension as e\n"
+        "e._write_ninja_file_and_compile_objects(['{0}/k.cu', '{0}/h.cpp'], ['{0}/b/k.o', '{0}/b/h.o'], [], [],"
+        " ['-isystem', '{1}'], [], None, None, None, None, '{0}/b', False, True, False)"
+    ).format(box.work, box.conda_env(stray("QUIET")))
+    box.run("python", "-c", script, env={"PYTHONPATH": torch, "CUDA_HOME": cuda.root})
+    report = audit(box, "b")
+    assert sources(report) == {"k.cu": "stray-headers"}
+    assert [(gap["kind"], gap["paths"]) for gap in report["unchecked"]] == [
+        ("no-system-headers", [f"{box.work}/b/h.o"])
+    ]
+
+
+@pytest.mark.parametrize(
+    ("release", "flags", "header", "found"),
+    [
+        ("12.1", "-I {RT118}", "cuda_fp16.h", "CUDA 11.8"),
+        ("13.0", "-I {OLD}", "thrust/version.h", "Thrust 1.16.0"),
+        ("13.0", "-isystem {prefix12}", "cub/version.cuh", "CUB 2.0.1"),
+        ("12.1", "-I {prefix12}", "cub/version.cuh", None),  # A faithful copy.
+        ("13.0", "-isystem {NEW}", "cub/version.cuh", None),  # An upgrade.
+        ("13.0", "-I third_party", "cub/version.cuh", None),  # The project's own, though older.
+        ("13.0", "-I own", "math_functions.h", None),
+        ("13.0", "-isystem {env}", "cusparse.h", None),  # The toolkit has none.
+    ],
+)
+def test_what_counts_as_stray(box, release, flags, header, found):
+    link_tree(stray("QUIET") / "cub", box.work / "third_party/cub")
+    box.write("own/math_functions.h", "int own;")
+    env = box.conda_env(stray("RT118"))
+    (env / "cusparse.h").write_text("// NVIDIA")
+    names = {name: stray(name) for name in ("RT118", "OLD", "NEW")}
+    flags = flags.format(**names, env=env, prefix12=toolkit("12.1").root / "include").split()
+    build_object(box, "a.cpp", f"#include <cuda_runtime.h>\n#include <{header}>\n", toolkit(release).nvcc, *flags)
+    report = audit(box, "obj")
+    assert [finding["headers"][0]["release"] for finding in report["findings"]] == ([found] if found else [])
+    assert (report["objects"], report["unchecked"]) == (1, [])
+
+
+def test_headers_seen_through_a_view_are_the_toolkits(box):
+    cuda, env = box.installer_layout(toolkit("13.0")), box.conda_env(stray("QUIET"))
+    (env / "cudnn.h").write_text("// env")
+    (cuda.cccl / "cudnn.h").write_text("// toolkit")
+    build_object(box, "a.cpp", USES_CUB, "cudashim", program("clang++-19"), "-isystem", env, "-isystem", cuda.include)
+    assert "/views/" in (box.work / "obj/a.d").read_text()
+    report = audit(box)
+    assert ("CUB 3.0.1", "toolkit") in [(used["release"], used["verdict"]) for used in report["used"]]
+    assert report["status"] == "ok"
+
+
+def test_two_releases_in_one_build(box):
+    build_object(box, "k.cu", "", toolkit("13.0").nvcc)
+    build_object(box, "plain.c", "", "gcc")
+    assert audit(box)["status"] == "ok"
+    build_object(box, "h.cpp", "#include <cuda_runtime.h>\n", "g++", "-I", toolkit("12.1").include)
+    report = audit(box)
+    assert sources(report) == {"h.cpp": "other-release"}
+    assert {used["release"] for used in report["used"]} == {"CUDA 12.1", "CUDA 13.0"}
+
+
+def test_a_host_object_is_held_to_the_toolkit_that_the_makefile_names(box):
+    box.write("Makefile", f"CUDA_HOME ?= {toolkit('12.1').root}\n")
+    build_object(box, "h.cpp", USES_CUB, "g++", "-isystem", box.conda_env(stray("OLD")))
+    report = audit(box, "obj")
+    assert (sources(report), report["toolkit"]["version"]) == ({"h.cpp": "stray-headers"}, "12.1")
+
+
+def test_no_success_without_complete_data(box):
+    assert gaps(audit(box)) == ["no-data"]
+    env = box.conda_env(stray("QUIET"))
+    build_object(box, "a.cpp", USES_CUB, "g++", "-MMD", "-isystem", env)
+    assert gaps(audit(box)) == ["no-system-headers"]
+    build_object(box, "a.cpp", "", "g++")
+    box.run("g++", "-c", "a.cpp", "-o", "b.o")
+    assert gaps(audit(box)) == ["no-record"]
+    build_object(box, "a.cpp", USES_CUB, "g++", "-I", env)
+    shutil.rmtree(env)
+    assert "header-gone" in gaps(audit(box))
+
+
+def test_strange_names_survive_into_the_remedy(box):
+    name = "we ird [red]$x#\udcff"
+    build_object(box, f"{name}.cpp", USES_CUB, "g++", "-MP", "-I", stray("QUIET"))
+    box.write("Makefile", f"NVCC = {toolkit('13.0').nvcc}\n")
+    text = box.cudashim("audit", ".", check=False).stdout
+    assert "we ird [red]$x#\\xff.cpp" in text
+    assert box.cudashim("audit", "--print0", ".", check=False).stdout == f"{box.work}/obj/{name}.o\0"
+    box.run("sh", "-c", next(line for line in text.splitlines() if "rm -f" in line))
+    assert os.listdir(box.work / "obj") == [f"{name}.d"]
+
+
+def test_a_depfile_with_crlf_and_a_byte_order_mark(box):
+    build_object(box, "a.cpp", USES_CUB, toolkit("13.0").nvcc, "-I", stray("QUIET"))
+    clean, depfile = audit(box), box.work / "obj/a.d"
+    depfile.write_bytes(b"\xef\xbb\xbf" + depfile.read_bytes().replace(b"\n", b"\r\n"))
+    assert audit(box) == clean
+    assert clean["findings"]
+
+
+_LOG = b"# ninjadeps\n" + struct.pack("=I", 4)
+_PATH = struct.pack("=I4si", 8, b"a.o", ~0)
+
+
+@pytest.mark.parametrize(
+    ("name", "data", "message"),
+    [
+        (".ninja_deps", b"", "byte 0: this is not"),
+        (".ninja_deps", b"# ninjadeps\n\x09\0\0\0", "byte 12: format version 9"),
+        (".ninja_deps", _LOG + _PATH + _PATH[:-1], "byte 28: the file ends inside"),
+        (".ninja_deps", _LOG + _PATH + _PATH, "byte 28: a path has the wrong checksum"),
+        (".ninja_deps", _LOG + _PATH + struct.pack("=5I", 1 << 31 | 16, 0, 0, 0, 7), "byte 28: an entry names"),
+        (".ninja_deps", _LOG + b"\xff" * 8, "byte 16: a record is larger"),
+        ("a.d", b"a.o: a.c \\\n a.h\nnonsense\n", "line 3: expected a rule"),
+        ("a.d", b"a.o: a.c \\\n a.h \\\n", "line 2: the file ends in the middle"),
+        ("a.d", "a.o: a.c".encode("utf-16"), "line 1: a depfile cannot hold a NUL"),
+    ],
+)
+def test_damaged_data_is_named_with_its_place(box, name, data, message):
+    box.write(f"build/{name}", data)
+    result = box.cudashim("audit", "build", check=False)
+    assert result.returncode == 2
+    assert f"build/{name}: {message}" in result.stderr
+
+
+def test_a_directory_that_is_not_there(box):
+    result = box.cudashim("audit", "nowhere", check=False)
+    assert (result.returncode, result.stderr) == (2, "cudashim: nowhere: no such directory\n")
