@@ -44,6 +44,16 @@ def test_cuda_12s_wheels_are_enough(each_bundler):
     assert each_bundler.value(each_bundler.bundle(SOURCE, "--toolkit", nvidia.parent)) == 8
 
 
+def test_a_toolkit_without_nvrtc_borrows_pips(bundler):
+    bare = bundler.box.root / "bare"
+    bundler.box.write(bare / "include/cuda_runtime.h")
+    bundler.box.write(bare / "include/cuda_runtime_api.h", "#define CUDART_VERSION 13000\n")
+    source = "__device__ int value = 7;\n"
+    assert "has no libnvrtc" in bundler.refusal(source, "--toolkit", bare, status=2)
+    bundler.box.environ["PYTHONPATH"] = str(toolkit("wheels").root.parent.parent)
+    assert bundler.value(bundler.bundle(source, "--toolkit", bare)) == 7
+
+
 @pytest.mark.parametrize("tool", ["make", "ninja"])
 def test_the_depfile_rebuilds_when_a_header_changes(bundler, tool):
     box = bundler.box

@@ -77,6 +77,12 @@ def test_a_guarded_host_header_stops_only_the_compile_that_takes_it(bundler):
     assert "kernel.cu(2): catastrophic error" in bundler.log(bundle, "-DDEBUG")
 
 
+def test_d_rules_out_a_host_header_that_is_read_by_default(bundler):
+    source = "#ifndef JIT\n#include <vector>\n#endif\n__device__ int value = 7;\n"
+    assert "pass it with -D" in bundler.refusal(source)
+    assert bundler.value(bundler.bundle(source, "-DJIT"), "-DJIT") == 7
+
+
 def test_a_computed_include_cannot_silently_name_another_header(bundler):
     bundler.box.write("a.h", "__device__ int value = 7;\n")
     bundle = bundler.bundle("#include NAME\n", '-DNAME="a.h"')

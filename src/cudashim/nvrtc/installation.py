@@ -25,12 +25,14 @@ class Installation(NamedTuple):
 
     def nvrtc(self) -> str:
         """The path of libnvrtc."""
+        major = self.toolkit.version[0]
         for folder in self.libraries:
-            names = glob.glob(f"{glob.escape(folder)}/libnvrtc.so.{self.toolkit.version[0]}*")
+            names = glob.glob(f"{glob.escape(folder)}/libnvrtc.so.{major}*")
             if names and os.path.basename(folder) != "stubs":
                 return min(names)
+        wheel = "nvidia-cuda-nvrtc" + (f"-cu{major}" if major < 13 else f"=={major}.*")
         raise UsageError(
-            f"{self.toolkit.root} has no libnvrtc; install cuda-nvrtc (conda) or nvidia-cuda-nvrtc (pip), "
+            f"{self.toolkit.root} has no libnvrtc; install cuda-nvrtc (conda) or {wheel} (pip), "
             "or name another toolkit with --toolkit"
         )
 
@@ -50,13 +52,20 @@ def find_installation(machine: Machine, root: str | None) -> Installation:
     return Installation(
         toolkit,
         [*toolkit.includes, *filter(machine.is_dir, (f"{other}/include" for other in others))],
-        [*toolkit.libraries, *(f"{other}/lib" for other in others)],
+        [*toolkit.libraries, *(f"{other}/lib" for other in others), *_spare_libraries(machine)],
     )
 
 
 def _in_wheels(machine: Machine, nvidia: str) -> Toolkit | None:
     shared = sorted((name for name in machine.names(nvidia) if name[:2] == "cu" and name[2:].isdecimal()), reverse=True)
     return next(filter(None, (toolkit_at(machine, f"{nvidia}/{name}") for name in [*shared, _SPLIT_RUNTIME])), None)
+
+
+def _spare_libraries(machine: Machine) -> list[str]:
+    """Where a toolkit that was installed without NVRTC may get one of its own major version."""
+    wheels = (sorted(glob.glob(f"{glob.escape(folder)}/nvidia/*/lib")) for folder in _package_folders(machine))
+    loader = filter(None, machine.getenv("LD_LIBRARY_PATH").split(":"))
+    return [machine.absolute(folder) for folders in (*wheels, loader) for folder in folders]
 
 
 def _package_folders(machine: Machine) -> list[str]:

@@ -37,7 +37,9 @@ class Surveyor:
             # With an #error a header may rule out some of a range, as <cuda/atomic> does the oldest.
             if self._all_required or len(failed) == len(traces) or not failure.is_error_directive:
                 culprit = f"\n  when compiling for {name}" if len(failed) < len(traces) else ""
-                raise CudashimError(f"{failure}{culprit}")
+                guarded = any(group.is_up_to_host for group in traces[name].groups)
+                hint = "\nIf a macro of the host program rules this out, pass it with -D." if guarded else ""
+                raise CudashimError(f"{failure}{culprit}{hint}")
         accepted = [name for name in traces if name not in failed]
         survey = Survey(Inclusion(traces[accepted[0]].root.header), accepted)
         for name in reversed(accepted):
