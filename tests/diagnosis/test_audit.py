@@ -120,6 +120,32 @@ def test_what_counts_as_stray(box, release, flags, header, found):
     assert (report["objects"], report["unchecked"]) == (1, [])
 
 
+@pytest.mark.parametrize("top", [".", "{work}"])
+def test_a_vendored_copy_beside_the_sources_directory(box, top):
+    link_tree(stray("QUIET") / "cub", box.work / "third_party/cub")
+    box.write("src/a.cu", USES_CUB)
+    box.write("out/keep")
+    words = f"-MD -I {top}/third_party -c {top}/src/a.cu -o {top}/out/a.o".format(work=box.work).split()
+    box.run(toolkit("13.0").nvcc, *words)
+    report = audit(box, "out")
+    assert ("CUB 1.15.1", "vendored") in [(used["release"], used["verdict"]) for used in report["used"]]
+    assert report["status"] == "ok"
+
+
+def test_cmakes_findcuda_keeps_lists_of_its_own(box):
+    cuda = box.installer_layout(toolkit("13.0"))
+    box.write("a.cu", USES_CUB)
+    box.write(
+        "CMakeLists.txt",
+        "cmake_minimum_required(VERSION 3.18)\nproject(p CXX)\nfind_package(CUDA REQUIRED)\n"
+        f"cuda_include_directories({stray('QUIET')})\ncuda_add_library(k a.cu)\n",
+    )
+    box.run("cmake", "-B", "build", f"-DCUDA_TOOLKIT_ROOT_DIR={cuda.root}")
+    box.run("make", "-C", "build")
+    report = audit(box, "build")
+    assert (sources(report), report["unchecked"]) == ({"a.cu": "stray-headers"}, [])
+
+
 def test_headers_seen_through_a_view_are_the_toolkits(box):
     cuda, env = box.installer_layout(toolkit("13.0")), box.conda_env(stray("QUIET"))
     (env / "cudnn.h").write_text("// env")

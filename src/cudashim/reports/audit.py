@@ -5,6 +5,7 @@ from __future__ import annotations
 from typing import TYPE_CHECKING
 
 from cudashim.diagnosis.audit.origins import STRAY, TOOLKIT, VENDORED
+from cudashim.diagnosis.audit.precompiled import SUFFIXES
 from cudashim.diagnosis.audit.rebuilding import rebuild_commands
 from cudashim.diagnosis.audit.result import GAPS
 from cudashim.diagnosis.pasting import counted
@@ -85,5 +86,9 @@ class AuditReport(Report):
         if audit.other_release and audit.evidence:
             self.say(f"First make sure that every compile uses {self.path(audit.evidence.toolkit.root)}.", indent=2)
         self.commands(rebuild_commands(audit, self._machine.cwd))
+        if any(entry.output.endswith(SUFFIXES) for entry in audit.wrong):
+            self.say(
+                "Objects that used the precompiled header need rebuilding too. CMake and Meson see to that.", indent=2
+            )
         if not all(entry.build for entry in audit.wrong):
             self.say("Then put `cudashim run --` in front of the command that built them.", indent=2)

@@ -137,12 +137,11 @@ class Auditor:
         if key not in self._origins:
             self._origins[key] = Origins(self._machine, self.catalogue, toolkit)
         origins = self._origins[key]
-        cwd = build.folder if build else self.result.root
         backwards = record.headers[::-1]
         first = dict(zip(map(origins.__getitem__, backwards), backwards))
         headers = {}
         for origin, number in sorted(first.items(), key=lambda item: item[1]):
-            if origin and (settled := origins.settle(origin, cwd, record.source)):
+            if origin and (settled := origins.settle(origin, record.cwd, record.source)):
                 headers[settled] = sys.intern(f"{settled.folder}/{self.catalogue.headers[number].name}")
         return Judged(record.output, record.source, build, evidence, headers)
 

@@ -61,7 +61,7 @@ class DepfileReader:
             base, output = self._locate(path, list(map(_path, targets)), source)
             if base != self._base:
                 self._base, self._numbers = base, _Numbers(base, self._catalogue, self._absolute)
-            if record := make_record(output, os.path.join(base, source), map(self._numbers.__getitem__, words)):
+            if record := make_record(output, os.path.join(base, source), base, map(self._numbers.__getitem__, words)):
                 yield record
 
     def _locate(self, path: str, targets: list[str], source: str) -> tuple[str, str]:
@@ -71,8 +71,10 @@ class DepfileReader:
         bases = list(self._machine.ancestors(folder))
         with_target = [base for base in bases if os.path.isfile(os.path.join(base, target))]
         candidates = with_target + bases
-        if os.path.isabs(target) and os.path.isabs(source):
-            candidates.sort(key=lambda base: not self._machine.is_file(f"{base}/Makefile"))
+        # With no relative path to go by, guess at the top of the project.
+        if os.path.isabs(source) and (os.path.isabs(target) or not with_target):
+            makefiles = [base for base in bases if self._machine.is_file(f"{base}/Makefile")]
+            candidates = [*makefiles, os.path.commonpath([folder, source])]
         base = next((base for base in candidates if os.path.isfile(os.path.join(base, source))), candidates[0])
         # `nvcc -M a.cu > obj/a.d` calls its target a.o, wherever the object goes.
         beside = os.path.join(folder, os.path.basename(target))

@@ -37,7 +37,7 @@ def read_ninja_deps(path: str, base: str, catalogue: Catalogue, advance: Callabl
             inputs = array("I", file.read(size))[leading:]
             try:
                 record = make_record(
-                    names[output], names[inputs[0]] if inputs else "", map(numbers.__getitem__, inputs)
+                    names[output], names[inputs[0]] if inputs else "", base, map(numbers.__getitem__, inputs)
                 )
             except IndexError:
                 raise _damaged(path, offset, "an entry names a path that the file does not have") from None

@@ -37,7 +37,9 @@ def read_precompiled(path: str, catalogue: Catalogue) -> Record | None:
             headers = dict.fromkeys(
                 found for name in _TELLING for found in _mentions(data, name, os.path.dirname(path))
             )
-    return make_record(path, path.rpartition(".")[0], [SYSTEM_HEADER, *map(catalogue.number, headers)])
+    return make_record(
+        path, path.rpartition(".")[0], os.path.dirname(path), [SYSTEM_HEADER, *map(catalogue.number, headers)]
+    )
 
 
 def _mentions(data: mmap.mmap, name: bytes, base: str) -> Iterator[str]:

@@ -28,6 +28,8 @@ _NOTICE_WITHIN = 4096
 class Record(NamedTuple):
     output: str
     source: str
+    # Where the compiler ran, as far as the data shows.
+    cwd: str
     # Numbers from the `Catalogue`, in the order of inclusion. Four bytes each keep a large build in memory.
     headers: array[int]
 
@@ -43,11 +45,11 @@ class Header(NamedTuple):
         return f"{self.folder}/{self.name}"
 
 
-def make_record(output: str, source: str, numbers: Iterable[int]) -> Record | None:
+def make_record(output: str, source: str, cwd: str, numbers: Iterable[int]) -> Record | None:
     """None for a link or a custom command, which have dependency data too."""
     if source.rpartition(".")[2] not in LANGUAGE_OF_SUFFIX and not output.endswith((".o", ".obj", ".gch", ".pch")):
         return None
-    return Record(os.path.normpath(output), os.path.normpath(source), array("I", filter(None, numbers)))
+    return Record(os.path.normpath(output), os.path.normpath(source), cwd, array("I", filter(None, numbers)))
 
 
 class Catalogue:
