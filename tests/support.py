@@ -153,7 +153,7 @@ class Sandbox:
 
 
 def link_tree(source, destination):
-    """Copy a tree by hard links where the file system allows. Unlink a file before writing to it!"""
+    """Copy a tree by hard links where the file system allows, so do not write to the copy's files."""
     destination.mkdir(parents=True, exist_ok=True)
     for entry in source.iterdir():
         if entry.is_dir():

@@ -29,7 +29,12 @@ SMALL_WHEELS = {
     "quiet": "--no-deps nvidia-cuda-cccl-cu11",
     "rt118": "--no-deps nvidia-cuda-runtime-cu11 nvidia-cuda-nvcc-cu11",
 }
-LARGE_WHEELS = {"torch-2.1.2": "torch==2.1.2 numpy<2", "torch-2.14.1": "torch==2.14.1 numpy"}
+_LIBRARIES_12_1 = "cublas-cu12==12.1.* cufft-cu12==11.0.* cusolver-cu12==11.4.* cusparse-cu12==12.1.* nvtx-cu12==12.1.*"
+LARGE_WHEELS = {
+    # Only its headers and CMake modules are used, so the Python version does not matter.
+    "torch-2.1.2": "--no-deps --python-version=3.11 torch==2.1.2 nvidia-" + " nvidia-".join(_LIBRARIES_12_1.split()),
+    "torch-2.14.1": "torch==2.14.1 numpy",
+}
 
 
 def install(name):
@@ -45,7 +50,12 @@ def install(name):
             wheels = {**SMALL_WHEELS, **LARGE_WHEELS}[name].split()
             command = [sys.executable, "-m", "pip", "install", "-q", "--no-compile", "--target", HOME / name, *wheels]
         subprocess.run(command, check=True)
-        (HOME / f".{name}.done").touch()
+        (HOME / f".{name}.done").write_text(os.path.realpath(sys.executable))
+
+
+def python_of(name):
+    """The interpreter that some wheels were installed for."""
+    return (HOME / f".{name}.done").read_text().strip()
 
 
 def is_installed(name):

@@ -219,7 +219,8 @@ def test_a_warm_compile_imports_only_our_four_modules(box, observer):
 
     ours = imports(*command, "-DB", "b.c", "-o", "b.o") - imports(*command[:4], "-c", "pass")
     assert ours == {
-        f"cudashim.{name}" for name in ["launch", "launch.main", "launch.process", "launch.recipe", "store", "store.cache"]
+        f"cudashim.{name}"
+        for name in ["launch", "launch.main", "launch.process", "launch.recipe", "store", "store.cache"]
     }
 
 

@@ -222,6 +222,7 @@ def test_the_cross_target_that_nvcc_picks(box):
         "cross/clang++", f'#!/bin/sh\nexec {program("clang++-19")} --target=aarch64-linux-gnu "$@"\n', True
     )
     command = [cuda.nvcc, "-ccbin", host, "-allow-unsupported-compiler", "-isystem", stray("QUIET")]
-    command += ["-Xcompiler", "-MG"]  # There is no C library for Arm here.
+    for folder in (*libstdcxx(), "/usr/include/x86_64-linux-gnu"):  # For lack of Arm's libraries.
+        command += ["-Xcompiler", f"-D__x86_64__,-isystem,{folder}"]
     assert inside(box.winner(CUB, *command), stray("QUIET"))
     assert inside(box.winner(CUB, CUDASHIM, *command), arm)

@@ -21,6 +21,7 @@ class Tally:
         self.seen = self.fixed = 0
         self.rules: Counter[str] = Counter()
         self.sources: set[tuple[str, str]] = set()
+        indirect: set[tuple[str, str]] = set()
         first_of_kind: dict[tuple[str, str], dict[str, Any]] = {}
         latest: deque[dict[str, Any]] = deque(maxlen=_KEPT_RECORDS)
         for line in lines:
@@ -29,8 +30,10 @@ class Tally:
             except ValueError:  # Cut short by a full disk.
                 continue
             sources = {(record["cwd"], source) for source in record["sources"]}
-            if not sources or (record["beneath"] and sources <= self.sources):
+            if not sources or (record["beneath"] and sources <= indirect):
                 continue
+            if record["beneath"]:
+                indirect |= sources
             self.sources |= sources
             self.seen += 1
             self.fixed += bool(record["rules"])

@@ -90,7 +90,8 @@ def prepare_and_remember(argv: list[str], environ: dict[str, str], cwd: str) -> 
 
 def _is_one_compile(machine: Machine, plan: Plan) -> bool:
     """Beneath an nvcc that we did not launch, the host compiler runs several times for one source."""
-    if not machine.getenv("_HERE_"):
-        return bool(plan.sources or plan.fixes or plan.stood_aside.startswith("cannot parse"))
-    device_pass = any(word.startswith("-D__CUDA_ARCH__") for word in plan.argv)
-    return not device_pass and any(not os.path.basename(source).startswith("tmpxft") for source in plan.sources)
+    if any(os.path.basename(source).startswith("tmpxft") for source in plan.sources):
+        return False
+    if machine.getenv("_HERE_") and any(word.startswith("-D__CUDA_ARCH__") for word in plan.argv):
+        return False
+    return bool(plan.sources or plan.fixes or plan.stood_aside.startswith("cannot parse"))

@@ -1,0 +1,182 @@
+"""ccache, sccache and distcc keep working, and serve no stale object, on whichever side of cudashim they stand."""
+
+import contextlib
+import socket
+import subprocess
+import time
+
+import pytest
+
+from support import CUDASHIM, EXAMPLE, part, program, toolkit
+
+STRAY = "101501"
+SOURCE = '#include <cub/version.cuh>\n#define TEXT(x) #x\n#define MARK(x) "CUB=" TEXT(x)\nconst char *mark = MARK(CUB_VERSION);\n'
+OFF = 'disable = ["toolkit-before-env"]'
+
+
+def built_version(box, name="m.o"):
+    data = (box.work / name).read_bytes()
+    (box.work / name).unlink()
+    return data.partition(b"CUB=")[2][:6].decode()
+
+
+def statistics(box, **options):
+    lines = box.run(program("ccache"), "--print-stats", **options).stdout.splitlines()
+    return {name: int(count) for name, count in map(str.split, lines)}
+
+
+def hits(box, **options):
+    counts = statistics(box, **options)
+    return counts["direct_cache_hit"] + counts["preprocessed_cache_hit"]
+
+
+@pytest.fixture
+def compile_flags(box, cuda):
+    box.write("m.cpp", SOURCE)
+    box.write("m.cu", SOURCE)
+    box.environ["CCACHE_SLOPPINESS"] = "include_file_ctime,include_file_mtime"
+    return f"-I $POLLUTED -isystem {cuda.include} -c -o m.o"
+
+
+@pytest.mark.parametrize(("compiler", "source"), [("g++", "m.cpp"), ("nvcc", "m.cu")])
+@pytest.mark.parametrize(
+    "chain",
+    [
+        "cudashim ccache {name}",
+        "ccache {name}",
+        "ccache {path}",
+        "ccache cudashim {name}",
+        "CCACHE_PREFIX=cudashim ccache {path}",
+        "PATH=$PWD/links:$PATH {name}",
+    ],
+)
+def test_ccache(box, cuda, compile_flags, chain, compiler, source):
+    (box.work / "links").mkdir()
+    (box.work / "links" / compiler).symlink_to(program("ccache"))
+    path = cuda.nvcc if compiler == "nvcc" else "/usr/bin/g++"
+    script = f"{chain.format(name=compiler, path=path)} {compile_flags} {source}"
+
+    def build(*launcher, **options):
+        box.run(*launcher, "sh", "-c", script, **options)
+        return built_version(box)
+
+    assert build(env={"CUDASHIM_DISABLE": "1"}) == STRAY
+    assert build(CUDASHIM, "run", "--") == str(cuda.cub_version)
+    before = hits(box)
+    assert build(CUDASHIM, "run", "--") == str(cuda.cub_version)
+    # Taking `cudashim` for the compiler, ccache cannot read an nvcc command, and caches nothing.
+    assert hits(box) == before + 1 or (chain, compiler) == ("ccache cudashim {name}", "nvcc")
+    box.write("cudashim.toml", OFF)
+    assert build(CUDASHIM, "run", "--") == STRAY
+
+
+def test_ccache_notices_a_policy_written_after_env(box, cuda, compile_flags):
+    script = f"eval \"$(cudashim env)\"; build() {{ ccache g++ {compile_flags} m.cpp; }}; build; echo '{OFF}' > cudashim.toml; build"
+    box.run("bash", "-ec", script, env={"CCACHE_DIR": box.root / "ccache"})
+    assert built_version(box) == STRAY
+
+
+@pytest.mark.parametrize("cache", ["ccache", "sccache"])
+def test_a_new_compiler_behind_the_same_shim(box, cache, request):
+    if cache == "sccache":
+        request.getfixturevalue("sccache")
+    box.write("m.cpp", "const char *mark = MARK;")
+    for mark in ("111111", "222222"):
+        box.write("bin/g++", f'#!/bin/sh\nexec /usr/bin/g++ \'-DMARK="CUB={mark}"\' "$@"\n', executable=True)
+        path = f"{box.work}/bin:{box.environ['PATH']}"
+        box.cudashim("run", "--", "sh", "-c", f"{cache} g++ -c m.cpp -o m.o", env={"PATH": path})
+        assert built_version(box) == mark
+
+
+@pytest.mark.parametrize(("setting", "expected_hits"), [("ON", 2), ("OFF", 0)])
+def test_a_project_that_turns_ccache_on_unless_a_launcher_is_set(box, cuda, setting, expected_hits):
+    automatic = f"""
+option(USE_CCACHE "" {setting})
+if(USE_CCACHE)
+  find_program(CCACHE_PROGRAM ccache)
+  set(CMAKE_CXX_COMPILER_LAUNCHER "${{CCACHE_PROGRAM}}" CACHE STRING "")
+  set(CMAKE_CUDA_COMPILER_LAUNCHER "${{CCACHE_PROGRAM}}" CACHE STRING "")
+endif()
+"""
+    box.write("CMakeLists.txt", (EXAMPLE / "CMakeLists.txt").read_text().replace("add_exe", automatic + "add_exe"))
+    for name in ("sum.cu", "host.cpp"):
+        box.write(name, (EXAMPLE / name).read_text())
+    box.cudashim(
+        "run", "--", "sh", "-c", "cmake -GNinja -Bbuild && ninja -Cbuild && ninja -Cbuild clean && ninja -Cbuild"
+    )
+    assert hits(box) == expected_hits
+
+
+def free_port():
+    with socket.socket() as probe:
+        probe.bind(("127.0.0.1", 0))
+        return probe.getsockname()[1]
+
+
+@contextlib.contextmanager
+def serving(port, *command, env=None):
+    with subprocess.Popen(command, env=env, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL) as server:
+        try:
+            for _ in range(300):
+                with socket.socket() as client:
+                    if client.connect_ex(("127.0.0.1", port)) == 0:
+                        break
+                time.sleep(0.05)
+            yield
+        finally:
+            server.terminate()
+
+
+@pytest.fixture
+def sccache(box):
+    port = free_port()
+    (box.root / "sccache-bin").mkdir()
+    (box.root / "sccache-bin/sccache").symlink_to(part("conda-tools") / "bin/sccache")
+    box.prepend_path(box.root / "sccache-bin")
+    box.environ["SCCACHE_SERVER_PORT"] = str(port)
+    environ = {name: str(value) for name, value in box.environ.items()}
+    with serving(
+        port, box.root / "sccache-bin/sccache", env={**environ, "SCCACHE_START_SERVER": "1", "SCCACHE_NO_DAEMON": "1"}
+    ):
+        yield
+
+
+@pytest.mark.parametrize(("compiler", "source"), [("g++", "m.cpp"), ("nvcc", "m.cu")])
+@pytest.mark.parametrize("chain", ["cudashim sccache", "sccache"])
+def test_sccache(box, cuda, compile_flags, sccache, chain, compiler, source):
+    def build(*launcher, **options):
+        box.run(*launcher, "sh", "-c", f"{chain} {compiler} {compile_flags} {source}", **options)
+        return built_version(box)
+
+    assert build(env={"CUDASHIM_DISABLE": "1"}) == STRAY
+    assert build(CUDASHIM, "run", "--") == str(cuda.cub_version)
+    box.run("sccache", "--zero-stats")
+    assert build(CUDASHIM, "run", "--") == str(cuda.cub_version)
+    assert '"cache_misses":{"counts":{}' in box.run("sccache", "--show-stats", "--stats-format=json").stdout
+    box.write("cudashim.toml", OFF)
+    assert build(CUDASHIM, "run", "--") == STRAY
+
+
+@pytest.mark.parametrize("chain", ["cudashim ccache", "ccache"])
+def test_two_machines_share_a_cache_on_redis(box, cuda, compile_flags, chain):
+    port = free_port()
+    box.environ["CCACHE_REMOTE_STORAGE"] = f"redis://127.0.0.1:{port}"
+    with serving(port, program("redis-server"), "--bind", "127.0.0.1", "--port", str(port), "--save", ""):
+        for machine, policy, expected in [("a", "", cuda.cub_version), ("b", "", cuda.cub_version), ("c", OFF, STRAY)]:
+            box.write("cudashim.toml", policy)
+            env = {"XDG_CACHE_HOME": box.root / machine}
+            box.cudashim("run", "--", "sh", "-c", f"{chain} nvcc {compile_flags} m.cu", env=env)
+            assert built_version(box) == str(expected)
+            assert hits(box, env=env) == (machine == "b")
+
+
+@pytest.mark.parametrize("chain", ["cudashim distcc g++", "CCACHE_PREFIX=distcc cudashim ccache g++", "distcc g++"])
+def test_a_distcc_worker(box, cuda, compile_flags, chain):
+    port = free_port()
+    worker = [program("distccd"), "--daemon", "--no-detach", "--listen", "127.0.0.1", "--allow", "127.0.0.1"]
+    # By default it runs only compilers that the system's administrator has listed.
+    worker += ["--port", str(port), "--enable-tcp-insecure"]
+    env = {"DISTCC_HOSTS": f"127.0.0.1:{port}", "DISTCC_FALLBACK": "0"}
+    with serving(port, *worker, env={"PATH": "/usr/bin:/bin"}):
+        box.cudashim("run", "--", "sh", "-c", f"{chain} {compile_flags} m.cpp", env=env)
+    assert built_version(box) == str(toolkit("13.0").cub_version)

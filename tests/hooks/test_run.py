@@ -1,0 +1,106 @@
+"""`run` as a process, and what it says at the end."""
+
+import os
+import pty
+import signal
+import subprocess
+
+import pytest
+
+from support import CUDASHIM, logged, program, stray
+
+
+def test_status_streams_and_descriptors_pass_through(box):
+    with open(box.root / "extra", "w") as extra:
+        script = f"cat; echo error >&2; echo more >&{extra.fileno()}; grep -E 'Sig(Ign|Blk)' /proc/self/status; exit 7"
+        options = {"input": "input\n", "check": False, "pass_fds": [extra.fileno()]}
+        result = box.cudashim("run", "--", "bash", "-c", script, **options)
+        assert (box.root / "extra").read_text() == "more\n"
+        assert (result.returncode, result.stdout) == (7, box.run("bash", "-c", script, **options).stdout)
+    assert result.stderr.startswith("error\ncudashim: no compile was seen")
+
+
+@pytest.mark.parametrize(("command", "status"), [(["no-such-build"], 127), (["/etc/passwd"], 126), ([], 2)])
+def test_a_command_that_cannot_start(box, command, status):
+    result = box.cudashim("run", "--", *command, check=False)
+    assert (result.returncode, result.stderr.count("\n")) == (status, 1)
+
+
+def test_the_commands_own_options_and_double_dashes_are_kept(box):
+    assert box.cudashim("run", "--", "echo", "--with-cuda", "--", "-h").stdout == "--with-cuda -- -h\n"
+
+
+@pytest.mark.parametrize("number", [signal.SIGTERM, signal.SIGINT, signal.SIGHUP])
+def test_a_signal_reaches_the_build_and_ends_run_the_same_way(box, number):
+    command = [CUDASHIM, "run", "--", "sh", "-c", "echo started; exec sleep 60"]
+    with subprocess.Popen(
+        command, env=box.environ, cwd=box.work, stdout=subprocess.PIPE, stderr=subprocess.PIPE
+    ) as process:
+        process.stdout.readline()
+        process.send_signal(number)
+        assert b"Traceback" not in process.communicate(timeout=30)[1]
+    assert process.returncode == -number
+
+
+def test_the_build_has_the_terminal_and_gets_ctrl_c_once(box):
+    build = box.write(
+        "build.sh", "trap 'echo caught' INT; test -t 0 -a -t 1 && echo ready; sleep 20; sleep 0.5; exit 3"
+    )
+    controller, terminal = pty.openpty()
+    command = [program("setsid"), "--ctty", CUDASHIM, "run", "--", "sh", build]
+    with subprocess.Popen(
+        command, env=box.environ, cwd=box.work, stdin=terminal, stdout=terminal, stderr=terminal
+    ) as process:
+        shown = b""
+        while b"ready" not in shown:
+            shown += os.read(controller, 1000)
+        os.write(controller, b"\x03")
+        while b"cudashim:" not in shown:
+            shown += os.read(controller, 1000)
+    os.close(controller)
+    os.close(terminal)
+    assert (process.returncode, shown.count(b"caught")) == (3, 1)
+
+
+def test_the_summary_and_the_log(box, cuda):
+    box.write("sub/a.cu")
+    box.write("sub/b.c")
+    script = f"cd sub; nvcc -I{stray('QUIET')} -c a.cu; gcc -c b.c; {cuda.nvcc} -I{stray('QUIET')} -c a.cu -o c.o"
+    result = box.cudashim("run", "--", "sh", "-ec", script, env={"CUDASHIM_LOG": "log"})
+    assert result.stderr == "cudashim: 3 compiles seen, 2 fixed (toolkit-before-env: 2)\n"
+    assert [record["sources"] for record in logged(box.work / "log")] == [["a.cu"], ["b.c"], ["a.cu"]]
+
+
+def test_a_compiler_that_escapes_is_named(box):
+    clang = program("clang++-19")
+    source = box.write("slow.cpp", '#include <regex>\nstd::regex r{"a"};')
+    result = box.cudashim("run", "--", "sh", "-c", f"{clang} -O2 -c {source}; true")
+    assert f"{clang} escaped the hooks, compiling slow.cpp" in result.stderr
+    assert f"`cudashim {clang}`" in result.stderr
+
+
+def test_objects_built_against_other_headers_are_pointed_out(box, cuda):
+    box.write("a.cu", "#include <cub/version.cuh>")
+    box.write("Makefile", "a.o: a.cu\n\tnvcc -I$(POLLUTED) -MD -c a.cu\n")
+    box.run("make")
+    assert "cudashim audit" in box.cudashim("run", "--", "make").stderr
+
+
+def test_no_shim_stands_for_a_compiler_that_is_absent(box):
+    assert box.cudashim("run", "--", "sh", "-c", "command -v nvcc; echo ${CUDA_HOME-unset}").stdout == "unset\n"
+
+
+def test_a_compiler_in_cxx_by_its_full_path(box, cuda):
+    box.write("m.cpp", "#include <cub/version.cuh>\nstatic_assert(CUB_VERSION > 200000);")
+    script = "$CXX -std=c++17 -I$POLLUTED -c m.cpp"
+    env = {"CXX": os.path.realpath(program("clang-19")) + "++"}
+    assert "static assertion" in box.run("sh", "-c", script, env=env, check=False).stderr
+    box.cudashim("run", "--", "sh", "-c", script, env=env)
+
+
+@pytest.mark.parametrize("variable", ["PYTORCH_NVCC", "NVCC", "OPENMM_CUDA_COMPILER"])
+def test_the_variables_that_name_nvcc_for_run_time_builds(box, cuda, variable):
+    box.write("k.cu", "#include <cub/version.cuh>\nstatic_assert(CUB_VERSION > 200000);")
+    hostile = "PYTHONHOME=/nowhere PYTHONPATH=/nowhere PATH=/usr/bin COMPILER_PATH="
+    box.cudashim("run", "--", "sh", "-c", f"{hostile} ${variable} -I$POLLUTED -c k.cu")
+    assert (box.work / "k.o").exists()
