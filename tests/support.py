@@ -113,6 +113,9 @@ class Sandbox:
         root = self.root / f"installed-{source.root.name}"
         target = root / "targets/x86_64-linux"
         link_tree(source.root / "bin", root / "bin")
+        profile = (root / "bin/nvcc.profile").read_text().replace("/../$(_TARGET_DIR_)", "/..")
+        (root / "bin/nvcc.profile").unlink()
+        (root / "bin/nvcc.profile").write_text(re.sub(r"TOP\)/(include|lib)\b", r"TOP)/$(_TARGET_DIR_)/\1", profile))
         link_tree(source.include, target / "include")
         link_tree(source.lib, target / "lib")
         for link, to in [(root / "include", target / "include"), (root / "lib64", target / "lib")]:

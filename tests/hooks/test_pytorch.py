@@ -75,7 +75,7 @@ def test_setup_py_install(box, version, release, standard, way):
     install = [sys.executable, "setup.py", "install", "--root", "root"]
 
     if way == "run":  # The user has just watched it fail, in this tree.
-        assert f"{include}/" in output(box.run(*install, check=False))
+        assert "texture is not a template" in output(box.run(*install, check=False))
         assert "1 fixed" in box.cudashim("run", "--", *install).stderr
     else:
         box.run("bash", "-c", 'eval "$("$0" env)" && "$@"', CUDASHIM, *install)

@@ -61,7 +61,7 @@ def test_a_faithful_copy_of_the_toolkits_headers_is_left_alone(box):
     cuda = toolkit("12.1")
     env = box.conda_env()
     shutil.copytree(cuda.include / "cub", env / "cub")
-    box.winner(CUB, CUDASHIM, cuda.nvcc, "-I", env, env={"CUDASHIM_LOG": box.root / "log"})
+    box.winner(CUB, CUDASHIM, cuda.nvcc, "-I", env, "-I", cuda.root / "include", env={"CUDASHIM_LOG": box.root / "log"})
     assert logged(box.root / "log")[0]["fixes"] == []
 
 

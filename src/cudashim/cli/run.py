@@ -48,7 +48,8 @@ def main(options: argparse.Namespace, machine: Machine) -> int:
     if status >= 0:
         lines += notes(machine, tally.sample, failed=status > 0)
     try:
-        print("".join(f"cudashim: {line}\n" for line in lines), end="", file=sys.stderr, flush=True)
+        for line in lines:  # An indented line is a command to paste.
+            print(line if line.startswith(" ") else f"cudashim: {line}", file=sys.stderr, flush=True)
     except OSError:  # The build's status matters more than our summary.
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stderr.fileno())
     return end_like_child(status)

@@ -59,7 +59,8 @@ def resolve(machine: Machine, words: list[str]) -> Invocation:
     family = family_of(machine, found.path)
     compiler = program(machine, beside_its_profile(machine, found.path) if family == "nvcc" else found.path)
     # gcc and nvcc find their own files by looking argv[0] up on PATH.
-    first = name if family and called != compiler and which(machine, name) == compiler else compiler
+    by_name = family and called != compiler and machine.getenv("PATH") and which(machine, name) == compiler
+    first = name if by_name else compiler
     invocation = Invocation(wrappers, compiler, [first, *words[1:]], family)
     invocation.followed_link = found.path if compiler != found.path else ""
     return invocation

@@ -56,15 +56,14 @@ def _append(path: str, line: str, flags: int) -> None:
 
 def _encode(value: object) -> str:
     """`json.dumps` for strings, lists, dicts and None. Importing `json` would double a warm compile's overhead."""
-    from _json import encode_basestring_ascii
+    if isinstance(value, str):
+        if value.isascii() and value.isprintable():
+            return '"' + value.replace("\\", "\\\\").replace('"', '\\"') + '"'
+        from _json import encode_basestring_ascii
 
-    def encode(item: object) -> str:
-        if isinstance(item, str):
-            return encode_basestring_ascii(item)
-        if isinstance(item, list):
-            return f"[{', '.join(map(encode, item))}]"
-        if isinstance(item, dict):
-            return "{" + ", ".join(f"{encode(key)}: {encode(field)}" for key, field in item.items()) + "}"
-        return "null"
-
-    return encode(value)
+        return encode_basestring_ascii(value)
+    if isinstance(value, list):
+        return f"[{', '.join(map(_encode, value))}]"
+    if isinstance(value, dict):
+        return "{" + ", ".join(f"{_encode(key)}: {_encode(field)}" for key, field in value.items()) + "}"
+    return "null"

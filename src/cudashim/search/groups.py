@@ -8,7 +8,7 @@ from cudashim.parse.command import BUILT_IN
 from cudashim.policy.globs import matches_any
 from cudashim.search.cuda_names import CCCL, MARKERS, is_cuda_name
 from cudashim.search.environments import environment_prefix, wheel_package
-from cudashim.toolchain.versions import declared_version
+from cudashim.toolchain.versions import cccl_versions, declared_version
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -49,6 +49,8 @@ class Classifier:
     def classify(self, directory: Directory) -> None:
         names = self._machine.among(directory.path, self._asked)
         directory.cuda_names = names & self._cuda_names
+        if names & CCCL and self._is_toolkits_second_cccl(directory):
+            directory.cuda_names -= CCCL
         directory.groups = self._built_in_groups(directory, names)
         if self._policy.groups:
             spellings = [os.path.normpath(self._machine.absolute(directory.path)), self._machine.real(directory.path)]
@@ -69,8 +71,20 @@ class Classifier:
             return ["vendored", *filter(None, [holder]), *libc]
         return [holder or "project", *libc]
 
+    def _is_toolkits_second_cccl(self, directory: Directory) -> bool:
+        """conda's toolkit has its CCCL twice, in `targets` and in the prefix's `include`, with small differences."""
+        toolkit, machine = self._toolkit, self._machine
+        return (
+            toolkit is not None
+            and directory.identity not in self._toolkit_identities
+            and directory.identity == machine.identity(f"{toolkit.root}/include")
+            and cccl_versions(machine, directory.path) == cccl_versions(machine, toolkit.cccl)
+        )
+
     def _is_environment(self, directory: Directory) -> bool:
-        if environment_prefix(self._machine, directory.path) is not None:
+        # Checking every directory's surroundings at each compile would cost more than it could ever change.
+        machine = self._machine if directory.cuda_names else self._machine.unwatched()
+        if environment_prefix(machine, directory.path) is not None:
             return True
         package = wheel_package(self._machine, directory.path) if directory.cuda_names else None
         # A package that compiles its own sources at run time is the project.
@@ -78,7 +92,7 @@ class Classifier:
 
     def _in_project(self, folder: str) -> bool:
         machine = self._machine
-        if not any(declared_version(machine, folder, part) for part in ("cub", "thrust", "libcu++")):
+        if not any(cccl_versions(machine, folder)):
             return False  # Just a directory named `cuda`.
         above = set(machine.ancestors(machine.real(folder)))
         for start in map(machine.real, [*self._sources, machine.cwd]):
@@ -93,7 +107,7 @@ class Classifier:
 
 def is_chosen_upgrade(machine: Machine, folder: str, toolkit: Toolkit) -> bool:
     """Whether a CCCL is complete, newer than the toolkit's, supports it, and is not part of another toolkit."""
-    versions = {declared_version(machine, folder, part) for part in ("cub", "thrust", "libcu++")}
+    versions = set(cccl_versions(machine, folder))
     version = versions.pop()
     if versions or not version or version <= toolkit.cccl_version:
         return False

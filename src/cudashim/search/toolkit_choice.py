@@ -15,7 +15,7 @@ if TYPE_CHECKING:
     from cudashim.toolchain.toolchain import Toolchain
 
 _SIGNS_INSIDE = frozenset([RUNTIME_HEADER, "cub"])
-_SIGNS_BESIDE = frozenset(["targets"])
+_SIGNS_BESIDE = frozenset(["targets", "conda-meta"])
 
 
 def named_toolkits(machine: Machine, toolchain: Toolchain, order: list[Directory]) -> list[Toolkit]:
@@ -24,7 +24,7 @@ def named_toolkits(machine: Machine, toolchain: Toolchain, order: list[Directory
     for directory in order:
         parent, _, name = directory.path.rstrip("/").rpartition("/")
         likely = machine.among(directory.path, _SIGNS_INSIDE)
-        if likely or (name == "include" and machine.among(parent or ".", _SIGNS_BESIDE)):
+        if likely or (name == "include" and machine.unwatched().among(parent or ".", _SIGNS_BESIDE)):
             toolkit = toolkit_owning(machine, directory.path, toolchain.host.processor)
             # A runtime wheel has the headers and no compiler: it is a copy, not a toolkit.
             if toolkit and (machine.is_file(toolkit.nvcc) or _stands_alone(machine, toolkit)):

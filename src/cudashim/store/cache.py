@@ -3,6 +3,7 @@
 A warm compile imports this module, so it uses only what the interpreter has built in.
 """
 
+import _imp
 import marshal
 import posix
 import sys
@@ -19,8 +20,7 @@ if TYPE_CHECKING:
     Entry = tuple[Any, Paths, Variables]
 
 # Keys share a fixed number of files, which bounds the cache without any eviction.
-_SLOTS = 8179
-_CHECKSUM_PRIME = 2**61 - 1
+_SLOTS = 8192
 _WRITABLE_BY_OTHERS = 0o022
 
 
@@ -52,7 +52,7 @@ def directory(environ: "dict[str, str]") -> str:
 
 
 def slot(key: str) -> str:
-    return str(int.from_bytes(_qualified(key).encode(errors="surrogatepass"), "big") % _SLOTS)
+    return str(int.from_bytes(_checksum(_qualified(key).encode(errors="surrogatepass")), "big") % _SLOTS)
 
 
 def encode(key: str, entry: "Entry") -> bytes:
@@ -78,7 +78,8 @@ def _qualified(key: str) -> str:
 
 
 def _checksum(payload: bytes) -> bytes:
-    return (int.from_bytes(payload, "big") % _CHECKSUM_PRIME).to_bytes(8, "big")
+    """Eight bytes, by the hash behind `importlib.util.source_hash`: hashlib and zlib would have to be loaded."""
+    return _imp.source_hash(0, payload)
 
 
 def _read_private(folder: str, name: str) -> bytes:

@@ -123,9 +123,10 @@ class Machine:
 
     def save(self, key: str, value: object) -> None:
         """Cache a value that follows from the looks so far. Failing to only costs time."""
-        for name, module in list(sys.modules.items()):
-            if name.startswith("cudashim.") and module.__file__:
-                self.watch(module.__file__)
+        # An upgrade or a `git pull` replaces files, which changes the directories they are in.
+        modules = (module for name, module in list(sys.modules.items()) if name.startswith("cudashim."))
+        for folder in {module.__file__.rpartition("/")[0] for module in modules if module.__file__}:
+            self.watch(folder)
         self._absorb_nested()
         if not self._repeatable or any(_may_change_unseen(self._stamps[path]) for path in self._asked):
             return

@@ -54,7 +54,8 @@ def probe_host(machine: Machine, compiler: str, language: str, options: list[str
     absent = re.findall(r'^ignoring nonexistent directory "(.*)"$', output, re.M)
     config_files = re.findall(r"^Configuration file: (.*)$", output, re.M)
     for path in absent:
-        machine.identity(path)
+        if _NOWHERE not in path:
+            machine.identity(path)
     for path in config_files + re.findall(r"^Reading specs from (.*)$", output, re.M):
         machine.watch(path)
     for path in re.findall(r'^ "?(/[^\n"]*?/(?:cc1|cc1plus|clang[-\d]*))"? -', output, re.M):

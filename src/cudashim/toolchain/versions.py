@@ -41,10 +41,13 @@ def macro_number(machine: Machine, header: str, macro: str) -> int | None:
     return None
 
 
+def cccl_versions(machine: Machine, include: str) -> list[tuple[int, ...]]:
+    return [declared_version(machine, include, part) for part in ("cub", "thrust", "libcu++")]
+
+
 def cccl_version(machine: Machine, include: str) -> tuple[int, ...]:
     """The version of whichever part of CCCL a directory holds."""
-    versions = (declared_version(machine, include, part) for part in ("cub", "thrust", "libcu++"))
-    return next(filter(None, versions), ())
+    return next(filter(None, cccl_versions(machine, include)), ())
 
 
 def dotted(version: tuple[int, ...]) -> str:
