@@ -4,7 +4,7 @@ import sys
 
 import pytest
 
-from support import program, stray, toolkit
+from support import part, program, stray, toolkit
 
 
 def said(box, *command, **keywords):
@@ -18,7 +18,9 @@ def nvcc_on_path(box):
 
 
 def test_an_ordinary_error_gets_no_diagnosis(box):
-    box.write("a.cu", "#if 0\n#include <cusparse.h>\n#endif\n// #include <cufft.h>\n#include <typo.h>\n")
+    box.write("config.h", "#define NO_SPARSE\n")
+    skipped = "#ifndef NO_SPARSE\n#include <cusparse.h>\n#endif\n#if 0\n#include <npp.h>\n#endif\n// #include <cufft.h>"
+    box.write("a.cu", f'#include "config.h"\n{skipped}\n#include <typo.h>\n')
     status, text = said(box, "nvcc", "-c", "a.cu", "-o", "a.o")
     assert status
     assert len(text.splitlines()) == 1
@@ -31,6 +33,13 @@ def test_a_library_that_is_not_installed(box):
     assert status
     assert "lib/api.h needs <cusparse.h>" in text
     assert "libcusparse-dev from conda, nvidia-cusparse from pip" in text
+
+
+def test_a_library_that_pytorchs_headers_need(box):
+    box.write("a.cu", "#include <ATen/cuda/CUDAContextLight.h>\n")
+    status, text = said(box, "nvcc", "-I", part("torch-2.14.1") / "torch/include", "-c", "a.cu")
+    assert status
+    assert "CUDAContextLight.h needs <cusparse.h>" in text
 
 
 def test_only_one_diagnosis_and_only_after_a_failure(box):

@@ -192,7 +192,8 @@ def test_a_precompiled_header_from_before(box, compiler, suffix):
     use = [*command, "-include", header, "-fsyntax-only", box.write("a.cpp", "static_assert(THRUST_VERSION > 3e5);")]
     box.run(*precompile)
     assert "static" in box.cudashim(*use, check=False).stderr
-    assert "Thrust 1.15.1" in box.cudashim("explain", "--", *use).stdout.partition("You must fix")[2]
+    [finding] = json.loads(box.cudashim("explain", "--json", "--", *use).stdout)["findings"]
+    assert "Thrust 1.15.1" in finding["summary"]
     after_remedy(box, doctor(box)[0]["stale-precompiled-header"], "true")
     box.cudashim(*precompile)
     box.cudashim(*use)

@@ -17,6 +17,8 @@ if TYPE_CHECKING:
     from cudashim.diagnosis.finding import Finding
 
 _MAX_SUSPECTS = 8
+# Following the includes of a PyTorch source takes about a second.
+_MAX_READ = 3
 
 
 def notes(machine: Machine, records: list[dict[str, Any]], failed: bool) -> list[str]:
@@ -33,10 +35,12 @@ def _findings(machine: Machine, records: list[dict[str, Any]]) -> Iterator[Findi
     from cudashim.diagnosis.checks.compile import planned
     from cudashim.diagnosis.checks.every import findings_for
 
-    for record in _suspects(records):
+    for rank, record in enumerate(_suspects(records)):
         for words in _commands(record):
             try:
-                yield from findings_for(planned(Machine(machine.environ, record["cwd"], machine), words))
+                yield from findings_for(
+                    planned(Machine(machine.environ, record["cwd"], machine), words), read_sources=rank < _MAX_READ
+                )
             except (CudashimError, OSError):
                 continue
 

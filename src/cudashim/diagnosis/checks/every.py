@@ -20,9 +20,11 @@ if TYPE_CHECKING:
     from cudashim.diagnosis.checks.compile import Compile
     from cudashim.diagnosis.finding import Finding
 
-_CHECKS = (host_compiler, mismatched_parts, wrong_nvcc, missing_headers, clang_wrappers, stale_precompiled, mixed_cccl)
 
-
-def findings_for(compile: Compile) -> Iterator[Finding]:
-    for module in _CHECKS:
+def findings_for(compile: Compile, read_sources: bool = False) -> Iterator[Finding]:
+    for module in (host_compiler, mismatched_parts, wrong_nvcc, missing_headers):
+        yield from module.check(compile)
+    if read_sources:
+        yield from missing_headers.check_sources(compile)
+    for module in (clang_wrappers, stale_precompiled, mixed_cccl):
         yield from module.check(compile)

@@ -31,8 +31,6 @@ def check(compile: Compile) -> Iterator[Finding]:
         return
     cuda = f"CUDA {dotted(toolkit.version)}"
     host = toolchain.host
-    if not nvcc.host_compiler and nvcc.version:
-        yield Finding("no-host-compiler", "nvcc finds no host compiler.", "Install one:", _from_conda(compile))
     newest = _newest(compile, host.family)
     allowed = any(word.lstrip("-") == "allow-unsupported-compiler" for word in compile.words)
     if newest and host.version[:1] > (newest,) and not allowed:

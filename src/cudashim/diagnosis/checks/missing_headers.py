@@ -17,15 +17,23 @@ if TYPE_CHECKING:
 
 
 def check(compile: Compile) -> Iterator[Finding]:
+    """For what the compiler and the toolkit need themselves."""
+    return _missing(compile, _needed(compile))
+
+
+def check_sources(compile: Compile) -> Iterator[Finding]:
+    """For what the sources include, which takes reading their headers."""
+    return _missing(compile, unresolved_includes(compile))
+
+
+def _missing(compile: Compile, needed: Iterator[tuple[str, str]]) -> Iterator[Finding]:
     if not (compile.plan.toolkit or (compile.nvcc and compile.nvcc.version)):
         return
-    missing: dict[Part, Finding] = {}
-    for header, user in _needed(compile):
+    for header, user in needed:
         part = _part_with(header)
         # A header that an installed library lacks is a typo or a matter of versions.
-        if part and part not in missing and not all(map(compile.holder, part.headers[: None if part is CCCL else 1])):
-            missing[part] = _finding(compile, part, f"{user} needs <{header}>, which is not installed.")
-    yield from missing.values()
+        if part and not all(map(compile.holder, part.headers[: None if part is CCCL else 1])):
+            yield _finding(compile, part, f"{user} needs <{header}>, which is not installed.")
 
 
 def _finding(compile: Compile, part: Part, summary: str) -> Finding:
@@ -40,7 +48,6 @@ def _needed(compile: Compile) -> Iterator[tuple[str, str]]:
     if compile.is_cuda:
         name = os.path.basename(compile.invocation.compiler)
         yield from ((part.headers[0], name) for part in ((RUNTIME, CRT) if compile.nvcc else (RUNTIME, CRT, CURAND)))
-    yield from unresolved_includes(compile)
     if not compile.holder("nv/target") and "<nv/target>" in compile.text("cuda_fp16.h"):
         yield "nv/target", "cuda_fp16.h"
 

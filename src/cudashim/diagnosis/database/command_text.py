@@ -23,7 +23,7 @@ class _Meanings(dict[str, str]):
         self._spellings = spellings
 
     def __missing__(self, spelling: str) -> str:
-        if spelling in ("'", '"', "\\"):
+        if spelling in ("'", '"', "\\") or _WORD.findall(spelling) != [spelling]:
             raise ValueError(f'"command" has an unmatched {spelling}')
         word = self[spelling] = _PIECE.sub(_unquoted, spelling)
         self._spellings[word] = spelling
@@ -46,7 +46,10 @@ class CommandText:
         if len(self._meanings) > _MAX_REMEMBERED:
             self._meanings.clear()
             self._spellings.clear()
-        return list(map(self._meanings.__getitem__, _WORD.findall(command)))
+        try:
+            return list(map(self._meanings.__getitem__, filter(None, command.split(" "))))
+        except ValueError:  # Some space is quoted, or is not the only separator.
+            return list(map(self._meanings.__getitem__, _WORD.findall(command)))
 
     def join(self, words: list[str]) -> str:
         return " ".join(map(self._spellings.__getitem__, words))

@@ -47,7 +47,7 @@ class Rewriter:
 
     def _edited(self, entry: Entry) -> list[str]:
         words = entry.words
-        shape = Shape.of(words, entry.directory)
+        shape = self._plans.shape(words, entry.directory)
         try:
             return self._plans.recall(shape, words) or self._plan(entry, shape)
         except UsageError as error:

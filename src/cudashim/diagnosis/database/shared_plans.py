@@ -15,6 +15,8 @@ if TYPE_CHECKING:
 
 # Entries of one target are neighbours, so old plans can go.
 _MAX_SHAPES = 2048
+_MAX_PAIRS = 50_000
+_BLANK_SOURCE = f"{recipe.BLANK}."
 
 
 class Shape(NamedTuple):
@@ -23,14 +25,15 @@ class Shape(NamedTuple):
     key: str
     source: str
 
-    @staticmethod
-    def of(words: list[str], cwd: str) -> Shape:
-        blanked = recipe.shape(words)
-        for index in reversed(range(len(words))):
-            if f"{recipe.BLANK}." in blanked[index]:
-                blanked[index] = os.path.basename(blanked[index])
-                return Shape(recipe.key(blanked, words, cwd), words[index])
-        return Shape(recipe.key(blanked, words, cwd), "")
+
+class _Blanks(dict[tuple[str, str], str]):
+    """What the launcher makes of a word after another. Most pairs recur in every entry."""
+
+    def __missing__(self, pair: tuple[str, str]) -> str:
+        if len(self) >= _MAX_PAIRS:
+            self.clear()
+        blanked = self[pair] = recipe.shape(list(pair))[1]
+        return blanked
 
 
 class _Family:
@@ -61,6 +64,16 @@ class _Family:
 class SharedPlans:
     def __init__(self) -> None:
         self._families: dict[str, _Family] = {}
+        self._blanks = _Blanks()
+
+    def shape(self, words: list[str], cwd: str) -> Shape:
+        blanked = list(map(self._blanks.__getitem__, zip(["", *words], words)))
+        source = ""
+        for index in reversed(range(len(words))):
+            if _BLANK_SOURCE in blanked[index]:
+                source, blanked[index] = words[index], os.path.basename(blanked[index])
+                break
+        return Shape(recipe.key(blanked, words, cwd), source)
 
     def recall(self, shape: Shape, words: list[str]) -> list[str] | None:
         family = self._families.get(shape.key)
