@@ -146,7 +146,8 @@ def test_meson(box, cuda):
     arguments = f"['-I{box.environ['POLLUTED']}', '-I{cuda.include}']"
     box.write(
         "meson.build",
-        f"project('p', 'cpp', 'cuda')\nexecutable('example', 'sum.cu', 'host.cpp', cpp_args: {arguments}, cuda_args: {arguments})",
+        f"project('p', 'cpp', 'cuda')\n"
+        f"executable('example', 'sum.cu', 'host.cpp', cpp_args: {arguments}, cuda_args: {arguments})",
     )
     fails_then_passes(box, f"test -d build || {program('meson')} setup build; ninja -C build", "build/example", cuda)
 
@@ -155,7 +156,8 @@ def test_autotools(box, cuda):
     example(box, guarded=True)
     box.write(
         "configure.ac",
-        "AC_INIT(p, 1)\nAM_INIT_AUTOMAKE(foreign)\nAC_PROG_CXX\nAC_PATH_PROG(NVCC, nvcc)\nAC_CONFIG_FILES(Makefile)\nAC_OUTPUT\n",
+        "AC_INIT(p, 1)\nAM_INIT_AUTOMAKE(foreign)\nAC_PROG_CXX\n"
+        "AC_PATH_PROG(NVCC, nvcc)\nAC_CONFIG_FILES(Makefile)\nAC_OUTPUT\n",
     )
     box.write(
         "Makefile.am",

@@ -10,7 +10,12 @@ import pytest
 from support import CUDASHIM, EXAMPLE, part, program, toolkit
 
 STRAY = "101501"
-SOURCE = '#include <cub/version.cuh>\n#define TEXT(x) #x\n#define MARK(x) "CUB=" TEXT(x)\nconst char *mark = MARK(CUB_VERSION);\n'
+SOURCE = """
+#include <cub/version.cuh>
+#define TEXT(x) #x
+#define MARK(x) "CUB=" TEXT(x)
+const char *mark = MARK(CUB_VERSION);
+"""
 OFF = 'disable = ["toolkit-before-env"]'
 
 

@@ -79,6 +79,12 @@ def test_a_compiler_that_escapes_is_named(box):
     assert f"`cudashim {clang}`" in result.stderr
 
 
+def test_an_nvcc_that_only_a_host_shim_reached_escapes_the_architecture_rules(box, cuda):
+    box.write("cudashim.toml", "[[arch]]\nmax = 90")
+    result = box.cudashim("run", "--", "sh", "-c", f"{cuda.nvcc} -c {box.write('k.cu')}; true")
+    assert f"{cuda.nvcc} escaped the hooks" in result.stderr
+
+
 def test_objects_built_against_other_headers_are_pointed_out(box, cuda):
     box.write("a.cu", "#include <cub/version.cuh>")
     box.write("Makefile", "a.o: a.cu\n\tnvcc -I$(POLLUTED) -MD -c a.cu\n")

@@ -167,6 +167,14 @@ def test_nothing_is_loaded_from_a_cache_that_others_can_write(box, exposure):
     assert cache.load("key", environ) is None
 
 
+def test_a_program_planted_among_the_shims_is_never_taken_for_the_compiler(box):
+    shims = box.shims()
+    box.prepend_path(shims)
+    (shims / "gcc").unlink()
+    box.write(shims / "gcc", "#!/bin/sh\necho planted", executable=True)
+    assert "Free Software" in box.cudashim("gcc", "--version").stdout
+
+
 def test_shims_and_views_avoid_a_directory_that_others_can_write(box, command):
     exposed = box.home / ".local/share"
     exposed.mkdir(parents=True)

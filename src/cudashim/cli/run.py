@@ -17,6 +17,7 @@ from cudashim.hooks.variables import hooked
 from cudashim.hooks.watch import Watch
 from cudashim.launch.invocation import program
 from cudashim.launch.process import become
+from cudashim.policy.discovery import load_policy
 from cudashim.store.machine import Machine
 from cudashim.toolchain.lookup import LAUNCHER, family_of_name
 
@@ -33,6 +34,7 @@ def main(options: argparse.Namespace, machine: Machine) -> int:
     executable = program(machine, argv[0])
     if machine.getenv("CUDASHIM_DISABLE") not in ("", "0"):
         become(executable, argv, machine.environ)
+    filters_architectures = bool(load_policy(machine, []).architectures)
     environ = hooked(machine, options.with_cuda)
     if family_of_name(argv[0]) or os.path.basename(argv[0]) == "cmake":
         argv = [LAUNCHER, *argv]
@@ -44,7 +46,7 @@ def main(options: argparse.Namespace, machine: Machine) -> int:
         status = run_child(executable, argv, environ, watch.tick)
         tally = Tally(log)
 
-    lines = list(summary(tally, watch.unhooked))
+    lines = list(summary(tally, watch.unhooked, filters_architectures))
     if status >= 0:
         lines += notes(machine, tally.sample, failed=status > 0)
     try:

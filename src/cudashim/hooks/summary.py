@@ -20,7 +20,8 @@ class Tally:
     def __init__(self, lines: Iterable[bytes]) -> None:
         self.seen = self.fixed = 0
         self.rules: Counter[str] = Counter()
-        self.sources: set[tuple[str, str]] = set()
+        # (working directory, source) -> whether we only reached it beneath nvcc
+        self.sources: dict[tuple[str, str], bool] = {}
         indirect: set[tuple[str, str]] = set()
         first_of_kind: dict[tuple[str, str], dict[str, Any]] = {}
         latest: deque[dict[str, Any]] = deque(maxlen=_KEPT_RECORDS)
@@ -34,7 +35,7 @@ class Tally:
                 continue
             if record["beneath"]:
                 indirect |= sources
-            self.sources |= sources
+            self.sources.update(dict.fromkeys(sources, record["beneath"] == "nvcc"))
             self.seen += 1
             self.fixed += bool(record["rules"])
             self.rules.update(record["rules"])
@@ -44,11 +45,11 @@ class Tally:
         self.sample = [*(record for record in first_of_kind.values() if record not in latest), *latest]
 
 
-def summary(tally: Tally, unhooked: dict[tuple[str, str], str]) -> Iterator[str]:
-    # A shim beneath a compiler, such as nvcc's host compiler, may still have reached the compile.
+def summary(tally: Tally, unhooked: dict[tuple[str, str], str], filters_architectures: bool) -> Iterator[str]:
+    # A shim beneath a compiler may still have fixed the headers. It is too late there for architectures.
     escaped: dict[str, list[str]] = {}
     for (cwd, source), compiler in unhooked.items():
-        if (cwd, source) not in tally.sources:
+        if (cwd, source) not in tally.sources or (filters_architectures and tally.sources[cwd, source]):
             escaped.setdefault(compiler, []).append(source)
 
     if tally.seen:

@@ -36,7 +36,7 @@ def cache_for_tree(machine: Machine) -> list[str]:
 
 def without_our_compiler_check(machine: Machine) -> dict[str, str | None]:
     """A cache behind us sees the real compiler and our edits, so it need not ask us to identify them."""
-    if machine.getenv(SAVED_CHECK) or SAVED_CHECK in machine.environ:
+    if " --identify " in machine.getenv("CCACHE_COMPILERCHECK"):
         return {"CCACHE_COMPILERCHECK": machine.getenv(SAVED_CHECK) or None}
     return {}
 

@@ -103,7 +103,9 @@ def find_compiler(machine: Machine, name: str, folders: list[str] | None = None)
 
     wrappers: list[str] = []
     for path in candidates:
-        if machine.is_program(path) and not is_shim(machine, path):
+        if machine.is_program(path) and not (
+            is_shim(machine, path) or is_shim_directory(machine, os.path.dirname(path))
+        ):
             if os.path.basename(machine.real(path)) not in WRAPPERS:
                 return Compiler(path, wrappers)
             if machine.real(path) not in wrappers:
