@@ -9,6 +9,7 @@ import pytest
 
 from support import CUDASHIM, EXAMPLE, LOUD_PROGRAM, SCRIPTS, logged, missing, output, program, stray, toolkit
 
+pytestmark = pytest.mark.needs("make")
 STRAY_VERSION = 101501
 # The example, except that it fails to build against the wrong CUB.
 GUARD = '#include <cub/version.cuh>\nstatic_assert(CUB_VERSION >= 200000, "stray CUB");\n'

@@ -9,6 +9,7 @@ import pytest
 
 from support import CUDASHIM, EXAMPLE, part, program, toolkit
 
+pytestmark = pytest.mark.needs("ccache")
 STRAY = "101501"
 SOURCE = """
 #include <cub/version.cuh>
@@ -76,7 +77,8 @@ def test_ccache(box, cuda, compile_flags, chain, compiler, source):
 
 
 def test_ccache_notices_a_policy_written_after_env(box, cuda, compile_flags):
-    script = f"eval \"$(cudashim env)\"; build() {{ ccache g++ {compile_flags} m.cpp; }}; build; echo '{OFF}' > cudashim.toml; build"
+    build = f"ccache g++ {compile_flags} m.cpp"
+    script = f"eval \"$(cudashim env)\"; {build}; echo '{OFF}' > cudashim.toml; {build}"
     box.run("bash", "-ec", script, env={"CCACHE_DIR": box.root / "ccache"})
     assert built_version(box) == STRAY
 

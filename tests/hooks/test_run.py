@@ -85,6 +85,7 @@ def test_an_nvcc_that_only_a_host_shim_reached_escapes_the_architecture_rules(bo
     assert f"{cuda.nvcc} escaped the hooks" in result.stderr
 
 
+@pytest.mark.needs("make")
 def test_objects_built_against_other_headers_are_pointed_out(box, cuda):
     box.write("a.cu", "#include <cub/version.cuh>")
     box.write("Makefile", "a.o: a.cu\n\tnvcc -I$(POLLUTED) -MD -c a.cu\n")

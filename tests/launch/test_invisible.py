@@ -25,7 +25,8 @@ int main(int argc, char **argv) {
   for (int fd = 0; fd < 64; fd++) if (fcntl(fd, F_GETFD) >= 0) printf("fd %d\n", fd);
   char line[256];
   FILE *status = fopen("/proc/self/status", "r");
-  while (fgets(line, sizeof line, status)) if (strstr(line, "SigIgn") || strstr(line, "SigBlk") || strstr(line, "Umask")) fputs(line, stdout);
+  while (fgets(line, sizeof line, status))
+    if (strstr(line, "SigIgn") || strstr(line, "SigBlk") || strstr(line, "Umask")) fputs(line, stdout);
   while (fgets(line, sizeof line, stdin)) printf("stdin %s", line);
   fflush(stdout);
   if (getenv("DIE")) raise(SIGSEGV);
@@ -209,7 +210,7 @@ def test_the_launcher_twice_equals_once(box):
     assert box.cudashim(CUDASHIM, *command).stderr == box.cudashim(*command).stderr
 
 
-def test_a_warm_compile_imports_only_our_four_modules(box, observer):
+def test_a_warm_compile_imports_nothing_but_the_entry_point(box, observer):
     shim = box.shims() / "gcc"
     command = [sys.executable, "-IS", "-X", "importtime", shim, "-c", "-I."]
     box.run(*command, "-DA", "a.c", "-o", "a.o", check=False)

@@ -100,6 +100,7 @@ def test_architectures_that_the_toolkit_no_longer_knows(box):
 
 
 @pytest.mark.parametrize("nvcc_by", ["PATH", "CUDACXX", "-D"])
+@pytest.mark.needs("make")
 def test_run_gets_cmake_through_its_compiler_checks(box, nvcc_by):
     cuda = toolkit("13.0")
     box.write("CMakeLists.txt", "cmake_minimum_required(VERSION 3.20)\nproject(p CUDA)\nadd_library(k k.cu)")

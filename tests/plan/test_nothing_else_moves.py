@@ -45,6 +45,12 @@ def test_a_projects_own_older_cub(box):
     assert inside(box.winner(CUB, *command), box.work)
 
 
+def test_a_view_does_not_overtake_a_vendored_copy_that_is_searched_last(box):
+    shutil.copytree(stray("OLD"), box.work / "third_party")
+    command = ["g++", "-idirafter", "third_party", "-idirafter", stray("QUIET"), "-I", toolkit("13.0").include]
+    assert inside(box.winner(CUB, CUDASHIM, *command), box.work)
+
+
 def test_a_name_such_as_conda_means_nothing(box):
     link_tree(stray("QUIET"), box.work / "miniconda3/envs/x/include")
     assert inside(box.winner(CUB, CUDASHIM, toolkit("13.0").nvcc, "-Iminiconda3/envs/x/include"), box.work)

@@ -60,7 +60,11 @@ def test_host_compiles_get_the_same_answer(box, compiler):
 @pytest.mark.parametrize("flag", ["-cxx-isystem", "-isystem", "-I"])
 def test_clangs_wrappers_precede_a_named_standard_library(box, version, flag):
     cuda = box.installer_layout(toolkit("12.1"))
-    source = "#include <memory>\n__global__ void k(int **p) { *p = new int; }\nint main() { return *std::make_shared<int>(0); }"
+    source = """
+        #include <memory>
+        __global__ void k(int **p) { *p = new int; }
+        int main() { return *std::make_shared<int>(0); }
+    """
     command = [program(f"clang++-{version}"), f"--cuda-path={cuda.root}", "--cuda-gpu-arch=sm_90", "-nostdinc++"]
     command += [word for folder in libstdcxx() for word in (flag, folder)]
     command += [box.write("main.cu", source), f"-L{cuda.lib}", "-lcudart_static", "-ldl", "-lrt", "-pthread"]

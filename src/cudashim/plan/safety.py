@@ -56,4 +56,7 @@ def _demotion_shows(machine: Machine, command: Command, directory: Directory) ->
     respelled = machine.real(directory.path) != machine.absolute(directory.path).rstrip("/")
     if not (command.user_dependencies or (respelled and os.path.isabs(directory.path))):
         return False
-    return not all(is_cuda_name(name) or name.startswith("__") for name in machine.names(directory.path))
+    others = [name for name in machine.names(directory.path) if not is_cuda_name(name)]
+    # Other libraries put headers in `cuda` too. libcu++'s there have no suffix.
+    others += [name for name in machine.names(f"{directory.path}/cuda") if "." in name]
+    return any(not name.startswith("__") for name in others)

@@ -34,28 +34,22 @@ def with_views(machine: Machine, current: Arrangement, demands: list[Demand], as
     `as_user` puts the views at the end of the -I tier, for a loser that no -isystem can precede.
     """
     order = current.order
-    shown: dict[Directory, dict[Directory, list[str]]] = {}  # before which directory -> from which -> what
+    # No flag can name a directory later than this and still get it ahead of a loser.
+    built_in = (index for index, directory in enumerate(order) if directory.mention.rank[0] >= BUILT_IN)
+    latest = len(current.user) if as_user else next(built_in, len(order))
+
+    shown: dict[tuple[int, int], list[str]] = {}  # (before which directory, from which) -> what
     for name in sorted({name for demand in demands for name in demand.names}):
         about = [demand for demand in demands if name in demand.names]
         losers = {demand.loser for demand in about}
-        start = min(map(order.index, losers))
-        for directory in order[start : max(order.index(demand.winner) for demand in about) + 1]:
-            wanted = name in directory.cuda_names and directory not in losers
-            if wanted and is_rival_copy(machine, directory, name, about):
-                shown.setdefault(order[start], {}).setdefault(directory, []).append(name)
+        start = min(latest, *map(order.index, losers))
+        for index in range(start, max(order.index(demand.winner) for demand in about) + 1):
+            wanted = name in order[index].cuda_names and order[index] not in losers
+            if wanted and is_rival_copy(machine, order[index], name, about):
+                shown.setdefault((start, index), []).append(name)
 
-    def views_before(losers: list[Directory]) -> list[Directory]:
-        return [
-            View(machine, source, shown[loser][source])
-            for loser in losers
-            for source in sorted(shown.get(loser, ()), key=order.index)
-        ]
-
-    def interleaved(tier: list[Directory]) -> list[Directory]:
-        return [entry for directory in tier for entry in (*views_before([directory]), directory)]
-
-    if as_user:
-        return Arrangement(interleaved(current.user) + views_before(current.system), current.system)
-    cut = next((i for i, entry in enumerate(current.system) if entry.mention.rank[0] >= BUILT_IN), len(current.system))
-    named, fixed = current.system[:cut], current.system[cut:]
-    return Arrangement(interleaved(current.user), interleaved(named) + views_before(fixed) + fixed)
+    user, system = list(current.user), list(current.system)
+    for start, index in sorted(shown, reverse=True):
+        tier, place = (user, start) if as_user or start < len(current.user) else (system, start - len(current.user))
+        tier.insert(place, View(machine, order[index], shown[start, index]))
+    return Arrangement(user, system)
