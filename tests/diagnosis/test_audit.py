@@ -56,6 +56,7 @@ def write_project(box, system, env):
     return ["cmake", "-G", system, "-B", "build", "-DCMAKE_CUDA_ARCHITECTURES=80"]
 
 
+@pytest.mark.needs("make")
 @pytest.mark.parametrize("system", ["Ninja", "Unix Makefiles", "meson"])
 def test_the_remedy_rebuilds_just_the_stray_object(box, system):
     env = box.conda_env(stray("QUIET"))
@@ -140,6 +141,7 @@ def test_cmakes_findcuda_keeps_lists_of_its_own(box):
         "cmake_minimum_required(VERSION 3.18)\nproject(p CXX)\nfind_package(CUDA REQUIRED)\n"
         f"cuda_include_directories({stray('QUIET')})\ncuda_add_library(k a.cu)\n",
     )
+    program("make")
     box.run("cmake", "-B", "build", f"-DCUDA_TOOLKIT_ROOT_DIR={cuda.root}")
     box.run("make", "-C", "build")
     report = audit(box, "build")

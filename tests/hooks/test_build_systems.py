@@ -136,10 +136,43 @@ def test_make(box, cuda, nvcc):
 def test_a_makefile_that_finds_the_toolkit_from_nvccs_place(box, cuda):
     box.prepend_path(box.installer_layout(cuda).root / "bin")
     box.write("m.cpp", "#include <cuda_runtime.h>\nint main() { cudaFree(0); }")
+    link = "-Wl,-rpath,$(ROOT)/lib64 -lcudart_static"
     root = "ROOT := $(shell dirname $(shell dirname $(shell which nvcc)))"
-    box.write("Makefile", f"{root}\nall:\n\tg++ m.cpp -I$(ROOT)/include -L$(ROOT)/lib64 -lcudart_static\n")
+    box.write("Makefile", f"{root}\nall:\n\tg++ m.cpp -I$(ROOT)/include -g -L$(ROOT)/lib64 {link}\n")
     box.cudashim("run", "--", "make")
-    assert (box.work / "a.out").exists()
+    assert b"/cudashim/" not in (box.work / "a.out").read_bytes()
+
+
+@pytest.mark.parametrize("arguments", [[], ["CUDA_HOME=/chosen"]])
+def test_a_makefiles_own_defaults_still_choose_its_toolkit(box, cuda, arguments):
+    box.write("Makefile", "CUDA_HOME ?= /default\nNVCC ?= $(CUDA_HOME)/bin/nvcc\nall:\n\t@echo $(NVCC) $(CUDA_PATH)\n")
+    expected = box.run("make", *arguments).stdout
+    assert box.cudashim("run", "--", "make", *arguments).stdout == expected
+    assert box.run("bash", "-c", 'eval "$(cudashim env)"; make "$@"', "bash", *arguments).stdout == expected
+
+
+def test_a_stale_tree_beside_the_one_being_built_is_not_blamed(box, cuda):
+    example(box)
+    build = "gcc -E - </dev/null && cmake -GNinja -B$0 && ninja -C$0"
+    box.run("sh", "-c", build, "build-stale")
+    assert "audit" not in box.cudashim("run", "--", "sh", "-c", build, "build").stderr
+
+
+@pytest.mark.parametrize("system", ["cmake", "meson"])
+def test_a_program_linked_to_the_runtime_gets_the_real_toolkits_path(box, cuda, system):
+    root = box.installer_layout(cuda).root
+    box.prepend_path(root / "bin")
+    box.write("m.cpp", "#include <cuda_runtime.h>\nint main() { cudaFree(0); }")
+    lines = ["cmake_minimum_required(VERSION 3.20)", "project(p CXX)", "find_package(CUDAToolkit REQUIRED)"]
+    box.write("CMakeLists.txt", "\n".join([*lines, "add_executable(m m.cpp)", "target_link_libraries(m CUDA::cudart)"]))
+    runtime = "dependency('cuda', modules: ['cudart'], static: false)"
+    box.write("meson.build", f"project('p', 'cpp', 'cuda')\nexecutable('m', 'm.cpp', dependencies: {runtime})")
+    if not (root / "lib64/libcudart.so").exists():
+        missing("a toolkit with libcudart.so")
+    configure = "cmake -GNinja -Bbuild" if system == "cmake" else "meson setup build"
+    box.cudashim("run", "--", "sh", "-c", f"{configure} && ninja -C build")
+    assert b"libcudart.so" in (box.work / "build/m").read_bytes()
+    assert b"/cudashim/" not in (box.work / "build/m").read_bytes()
 
 
 def test_meson(box, cuda):

@@ -111,3 +111,14 @@ def test_the_variables_that_name_nvcc_for_run_time_builds(box, cuda, variable):
     hostile = "PYTHONHOME=/nowhere PYTHONPATH=/nowhere PATH=/usr/bin COMPILER_PATH="
     box.cudashim("run", "--", "sh", "-c", f"{hostile} ${variable} -I$POLLUTED -c k.cu")
     assert (box.work / "k.o").exists()
+
+
+def test_pytorchs_nvcc_follows_a_cuda_home_that_the_build_sets(box, cuda):
+    box.write("other/bin/nvcc", "#!/bin/sh\necho other", executable=True)
+    assert box.cudashim("run", "--", "sh", "-c", "CUDA_HOME=$PWD/other $PYTORCH_NVCC --version").stdout == "other\n"
+
+
+def test_a_build_that_makes_a_path_of_the_compilers_directory(box):
+    box.write("m.c", "int main(void) { return 0; }")
+    script = 'gcc=$(command -v gcc); env -i PATH="${gcc%/*}" "$gcc" m.c && ./a.out'
+    assert box.cudashim("run", "--", "sh", "-c", script).stderr.startswith("cudashim: no compile was seen")

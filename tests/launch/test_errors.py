@@ -30,6 +30,11 @@ def test_a_compiler_that_cannot_be_run(box):
     assert "permission" in one_line(box.cudashim(box.write("bin/gcc"), "-c", "a.c", check=False), 126)
 
 
+def test_a_script_that_calls_itself_through_cudashim(box):
+    box.prepend_path(box.write("bin/gcc", f'#!/bin/sh\nexec {CUDASHIM} gcc "$@"\n', executable=True).parent)
+    assert "keeps calling" in one_line(box.run("gcc", "-c", box.write("a.c"), check=False, timeout=60), 1)
+
+
 def test_a_toolkit_that_is_none(box):
     result = box.cudashim("gcc", "-c", "a.c", env={"CUDASHIM_TOOLKIT": "/usr/share"}, check=False)
     assert "CUDASHIM_TOOLKIT=/usr/share" in one_line(result, 2)

@@ -1,6 +1,7 @@
 """Promises 3 and 4: a process started through cudashim is the one a direct call would have started."""
 
 import os
+import shutil
 import signal
 import subprocess
 import sys
@@ -164,6 +165,7 @@ def test_no_file_of_the_build_or_the_environment_is_touched(box):
         "links ccache",
         "ccache links shims",
         "shims shims",
+        "files shims ccache",
     ],
 )
 def test_no_loop_and_one_rewrite_in_any_path_order(box, order):
@@ -175,6 +177,7 @@ def test_no_loop_and_one_rewrite_in_any_path_order(box, order):
     folders = {
         "shims": box.shims(),
         "copy": REPOSITORY / "shims",
+        "files": shutil.copytree(box.shims(), box.root / "files", ignore=shutil.ignore_patterns("cudashim-*", ".*")),
         "ccache": box.root / "ccache",
         "links": box.root / "links",
     }

@@ -7,7 +7,8 @@ import argparse
 import psutil
 
 from cudashim.hooks.shells import SHELLS, commands
-from cudashim.hooks.variables import hooked, unhooked
+from cudashim.hooks.undo import unhooked
+from cudashim.hooks.variables import hooked
 from cudashim.store.machine import Machine
 
 

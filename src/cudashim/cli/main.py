@@ -46,6 +46,8 @@ def build_parser(only: str | None = None) -> argparse.ArgumentParser:
 
 
 def main(arguments: list[str], environ: dict[str, str], cwd: str) -> int:
+    os.environ.clear()  # Libraries and children should see what our caller set, not what the script's shell made of it.
+    os.environ.update(environ)
     reach_libraries()
     # Lets a command remove its half-written files on Ctrl-C.
     if signal.getsignal(signal.SIGINT) == signal.SIG_DFL:

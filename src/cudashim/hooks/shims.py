@@ -7,12 +7,14 @@ import shlex
 import sys
 
 from cudashim.installation import PACKAGE, data_file
+from cudashim.launch.toolkit_links import TOOLKIT_PARTS
 from cudashim.parse.host import BACKENDS
 from cudashim.store.artifacts import digest, ensure_file, ensure_link, place
 from cudashim.store.cache import listing
 from cudashim.store.machine import Machine
 from cudashim.toolchain.ambient import toolkit_of_nvcc
 from cudashim.toolchain.lookup import (
+    FOLLOWING,
     LAST_SEEN,
     LAUNCHER,
     PINNED,
@@ -24,7 +26,6 @@ from cudashim.toolchain.lookup import (
 
 # Older kernels cut a "#!" line here.
 _MAX_INTERPRETER_LINE = 127
-_TOOLKIT_PARTS = frozenset(["bin", "extras", "include", "lib", "lib64", "nvvm", "targets", "version.json"])
 
 
 def compilers_on_path(machine: Machine) -> dict[str, str]:
@@ -47,9 +48,8 @@ def exact_shims(machine: Machine, compilers: dict[str, str]) -> str:
     names one of these shims must keep getting the compiler that it was configured with.
     """
     folder = _install(machine, f"/{digest(compilers)}/shims", list(compilers), PINNED, compilers)
-    # Many Makefiles take the toolkit to be two levels above `which nvcc`.
     if "nvcc" in compilers and (toolkit := toolkit_of_nvcc(machine, compilers["nvcc"])):
-        for name in machine.among(toolkit.root, _TOOLKIT_PARTS):
+        for name in machine.among(toolkit.root, TOOLKIT_PARTS):
             ensure_link(f"{os.path.dirname(folder)}/{name}", f"{toolkit.root}/{name}")
     return folder
 
@@ -58,6 +58,11 @@ def shim_for(machine: Machine, compiler: str) -> str:
     """One word that always runs this compiler through cudashim."""
     name = os.path.basename(compiler)
     return f"{exact_shims(machine, {name: compiler})}/{name}"
+
+
+def shim_following(machine: Machine, variable: str, nvcc: str) -> str:
+    """A shim for the toolkit that a variable names at the time of the compile; failing that, for `nvcc`."""
+    return _install(machine, f"/{digest(nvcc)}/{FOLLOWING}{variable}", ["nvcc"], PINNED, {"nvcc": nvcc}) + "/nvcc"
 
 
 def backend_shims(machine: Machine) -> str:

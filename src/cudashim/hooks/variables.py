@@ -2,36 +2,28 @@
 
 from __future__ import annotations
 
-import json
 import os
 import shlex
 
 from cudashim.errors import UsageError
+from cudashim.hooks.build_tools import must_hook_compiler_checks
 from cudashim.hooks.ccache import compiler_check
-from cudashim.hooks.cmake import must_hook_compiler_checks
-from cudashim.hooks.shims import backend_shims, compilers_on_path, exact_shims, shim_for
+from cudashim.hooks.shims import backend_shims, compilers_on_path, exact_shims, shim_following, shim_for
+from cudashim.hooks.undo import record, unhooked
 from cudashim.launch.compiler_caches import SAVED_CHECK
-from cudashim.launch.invocation import unhooked_variables
 from cudashim.policy.discovery import load_policy
 from cudashim.store.machine import Machine
 from cudashim.toolchain.ambient import ambient_toolkit, configured_toolkit, toolkit_of_nvcc
-from cudashim.toolchain.lookup import LAUNCHER, family_of_name, find_compiler, is_shim, path_directories, which
+from cudashim.toolchain.lookup import (
+    BUILD_TOOLS,
+    LAUNCHER,
+    family_of_name,
+    find_compiler,
+    is_shim,
+    path_directories,
+    which,
+)
 from cudashim.toolchain.probe import ask
-
-# JSON: each variable that the hooks changed -> [its value before, its value after]
-_UNDO = "CUDASHIM_UNDO"
-
-
-def unhooked(machine: Machine) -> dict[str, str]:
-    """The environment without the hooks. A variable that the user has changed since keeps its new value."""
-    environ: dict[str, str | None] = {**machine.environ, **unhooked_variables(machine)}
-    try:
-        for name, (before, after) in json.loads(environ.pop(_UNDO, None) or "{}").items():
-            if environ.get(name) == after:
-                environ[name] = before
-    except (ValueError, TypeError, AttributeError) as error:
-        raise UsageError(f"{_UNDO} is damaged; unset it") from error
-    return {name: value for name, value in environ.items() if value is not None}
 
 
 def hooked(machine: Machine, with_cuda: bool) -> dict[str, str]:
@@ -40,8 +32,7 @@ def hooked(machine: Machine, with_cuda: bool) -> dict[str, str]:
     load_policy(plain, [])  # A bad policy should stop the build here, once, and not inside a configure check.
     configured_toolkit(plain)
     programs = compilers_on_path(plain)
-    if cmake := which(plain, "cmake"):
-        programs["cmake"] = plain.absolute(cmake)
+    programs.update({name: plain.absolute(path) for name in BUILD_TOOLS if (path := which(plain, name))})
     shims, backends = exact_shims(plain, programs), backend_shims(plain)
     if ":" in shims:
         raise UsageError(f"{shims} cannot go on PATH, as it has a colon; set XDG_DATA_HOME to a path without one")
@@ -54,12 +45,11 @@ def hooked(machine: Machine, with_cuda: bool) -> dict[str, str]:
     hooks.update(_host_compilers(plain, backends))
     hooks.update(_caches(plain, launcher))
     hooks.update(_own_settings(rooted, with_cuda))
-    undo = {name: [plain.environ.get(name), value] for name, value in hooks.items()}
     search_paths = {
         "PATH": ":".join([shims, plain.getenv("PATH") or ":".join(path_directories(plain))]),
         "COMPILER_PATH": ":".join(filter(None, [backends, plain.getenv("COMPILER_PATH")])),
     }
-    return {**plain.environ, **hooks, **search_paths, _UNDO: json.dumps(undo, sort_keys=True)}
+    return {**plain.environ, **hooks, **search_paths, **record(plain.environ, hooks)}
 
 
 def _toolkit_roots(machine: Machine) -> dict[str, str]:
@@ -110,7 +100,7 @@ def _runtime_compilers(machine: Machine, launcher: str) -> dict[str, str]:
         # Setting the variable turns off PyTorch's own use of a cache.
         caches = [] if machine.getenv("TORCH_NO_COMPILER_WRAPPER") else ["ccache", "sccache"]
         cache = [name for name in caches if which(machine, name)][:1]
-        hooks["PYTORCH_NVCC"] = for_ninja([launcher, *cache, default])
+        hooks["PYTORCH_NVCC"] = for_ninja([launcher, *cache, shim_following(machine, "CUDA_HOME", default)])
 
     for name in ("NVCC", "OPENMM_CUDA_COMPILER"):
         given = machine.getenv(name)

@@ -9,6 +9,7 @@ import psutil
 
 from cudashim.errors import CudashimError
 from cudashim.parse.host import BACKENDS
+from cudashim.parse.nvcc import is_nvcc_temporary
 from cudashim.parse.words import UnparsableError
 from cudashim.store.machine import Machine
 from cudashim.toolchain.cmake_tree import is_compiler_probe
@@ -77,7 +78,7 @@ class Watch:
             if "CUDASHIM_PLANNED" not in environ and "_HERE_" not in environ:
                 cwd = process.cwd()
                 for source in parse(Machine(environ, cwd), argv, family, {}).sources:
-                    if not is_compiler_probe(source.value):
+                    if not (is_compiler_probe(source.value) or is_nvcc_temporary(source.value)):
                         self.unhooked[cwd, source.value] = argv[0] if "/" in argv[0] else process.exe()
         except (psutil.Error, OSError, UnparsableError, CudashimError):
             pass

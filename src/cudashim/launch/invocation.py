@@ -14,7 +14,6 @@ from cudashim.toolchain.lookup import (
     find_compiler,
     is_shim,
     which,
-    without_shims,
 )
 
 TYPE_CHECKING = False
@@ -74,16 +73,6 @@ def program(machine: Machine, name: str) -> str:
     if not machine.is_program(path):
         raise NotExecutableError(f"{name}: {'is a directory' if machine.is_dir(path) else 'permission denied'}")
     return path
-
-
-def unhooked_variables(machine: Machine) -> dict[str, str | None]:
-    """Changes that keep a compiler's own children from starting a shim, which would have nothing left to do."""
-    changes: dict[str, str | None] = {}
-    for name in ("PATH", "COMPILER_PATH"):
-        value = machine.getenv(name)
-        if (cleaned := without_shims(machine, value)) != value:
-            changes[name] = cleaned or None
-    return changes
 
 
 def _compiler_position(machine: Machine, words: list[str]) -> int:

@@ -4,13 +4,17 @@ from __future__ import annotations
 
 import os
 
+from cudashim.errors import CudashimError
 from cudashim.launch import recipe
 from cudashim.launch.compiler_caches import cache_for_tree, without_our_compiler_check
-from cudashim.launch.invocation import program, resolve, unhooked_variables
+from cudashim.launch.invocation import program, resolve
 from cudashim.launch.log import fixed_fields
+from cudashim.launch.toolkit_links import with_real_toolkit
+from cudashim.parse.nvcc import is_nvcc_temporary
 from cudashim.plan.model import Fix, Plan
 from cudashim.store.machine import Machine
-from cudashim.toolchain.lookup import LAUNCHER, with_real_host_compiler
+from cudashim.toolchain.lookup import BUILD_TOOLS, LAUNCHER, with_real_host_compiler
+from cudashim.toolchain.search_paths import compiler_variables
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -18,6 +22,9 @@ if TYPE_CHECKING:
 
     from cudashim.launch.invocation import Invocation
     from cudashim.launch.recipe import Recipe, Template
+
+# How often one compile may pass through cudashim before we call it a loop.
+_MAX_DEPTH = 10
 
 
 def plan_invocation(machine: Machine, invocation: Invocation) -> Plan:
@@ -29,7 +36,10 @@ def plan_invocation(machine: Machine, invocation: Invocation) -> Plan:
         return plan
     from cudashim.plan.planner import make_plan
 
-    plan = make_plan(machine, invocation.compiler, invocation.argv, invocation.family)
+    argv = with_real_toolkit(machine, invocation.argv)
+    plan = make_plan(machine, invocation.compiler, argv, invocation.family)
+    if argv != invocation.argv:
+        plan.fixes.append(Fix("real-toolkit", "compiler", detail="the build derived the toolkit from a shim's place"))
     if invocation.followed_link:
         detail = f"{invocation.followed_link} is a link, through which nvcc cannot find its toolkit"
         plan.fixes.append(Fix("real-nvcc", "compiler", detail=detail))
@@ -41,20 +51,23 @@ def prepare(machine: Machine, argv: list[str]) -> tuple[Recipe, bool]:
     called_as = os.path.basename(argv[0])
     invocation = resolve(machine, argv[1:] if called_as.startswith("cudashim") else argv)
     # Beneath a compile that was planned, there is nothing left to do.
-    nested = bool(machine.getenv("CUDASHIM_PLANNED"))
-    plan = Plan(invocation.argv) if nested else plan_invocation(machine, invocation)
-
-    if os.path.basename(invocation.compiler) == "cmake":
-        from cudashim.hooks.cmake import with_pinned_compilers
-
-        plan.argv, plan.exact = with_pinned_compilers(machine, plan.argv), True
+    depth = len(machine.getenv("CUDASHIM_PLANNED"))
+    if depth > _MAX_DEPTH:
+        raise CudashimError(f"{invocation.compiler} keeps calling cudashim; have it name the real compiler's full path")
+    plan = Plan(invocation.argv) if depth else plan_invocation(machine, invocation)
 
     variables: dict[str, str | None] = dict.fromkeys(plan.unset)
+    if (tool := os.path.basename(invocation.compiler)) in BUILD_TOOLS:
+        from cudashim.hooks.build_tools import adapted
+
+        plan.argv, variables = adapted(machine, tool, plan.argv)
+        machine.never_cache()  # Its arguments are none of our business.
     wrappers = invocation.wrappers
     if invocation.family:
-        variables.update(unhooked_variables(machine))
+        variables.update(compiler_variables(machine))
+    if plan.command or depth:
+        variables["CUDASHIM_PLANNED"] = "1" * (depth + 1)
     if plan.command:
-        variables["CUDASHIM_PLANNED"] = "1"
         if called_as == LAUNCHER and not wrappers:
             wrappers = cache_for_tree(machine)
         if wrappers:
@@ -90,7 +103,7 @@ def prepare_and_remember(argv: list[str], environ: dict[str, str], cwd: str) -> 
 
 def _is_one_compile(machine: Machine, plan: Plan) -> bool:
     """Beneath an nvcc that we did not launch, the host compiler runs several times for one source."""
-    if any(os.path.basename(source).startswith("tmpxft") for source in plan.sources):
+    if any(map(is_nvcc_temporary, plan.sources)):
         return False
     if machine.getenv("_HERE_") and any(word.startswith("-D__CUDA_ARCH__") for word in plan.argv):
         return False

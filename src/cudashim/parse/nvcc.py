@@ -50,6 +50,10 @@ def parse_nvcc(argv: list[str], variables: dict[str, str], machine: Machine) -> 
     return command
 
 
+def is_nvcc_temporary(source: str) -> bool:
+    return source.rpartition("/")[2].startswith("tmpxft")
+
+
 def _suffix(path: str, forced_language: str | None) -> str:
     suffix = path.rpartition(".")[2]
     return suffix if forced_language is None or suffix in ("o", "a", "so") else forced_language

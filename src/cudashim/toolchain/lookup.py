@@ -20,6 +20,9 @@ if TYPE_CHECKING:
 LAUNCHER = "cudashim-launch"
 # Beside the shims, links to the compilers they stood for when they were made.
 PINNED, LAST_SEEN = ".pinned", ".last-seen"
+# A shim directory named so stands for the toolkit in the variable that the rest of its name gives.
+FOLLOWING = "following-"
+BUILD_TOOLS = ("cmake", "make", "gmake")
 WRAPPERS = ("ccache", "sccache", "distcc", "icecc")
 _DEFAULT_PATH = "/usr/local/bin:/usr/bin:/bin"
 _FAMILIES = {
@@ -55,7 +58,13 @@ def family_of(machine: Machine, path: str) -> str | None:
 
 
 def is_shim(machine: Machine, path: str) -> bool:
-    return os.path.basename(machine.real(path)) in ("cudashim", LAUNCHER)
+    """A link to our script, or a copy of it, as `cp -rL` leaves."""
+    if os.path.basename(machine.real(path)) in ("cudashim", LAUNCHER):
+        return True
+    try:
+        return machine.is_file(path) and b"from cudashim.launch.main import" in machine.read(path, 8192)
+    except OSError:
+        return False
 
 
 def is_shim_directory(machine: Machine, folder: str) -> bool:
@@ -92,10 +101,15 @@ def find_compiler(machine: Machine, name: str, folders: list[str] | None = None)
         place = next((index for index, entry in enumerate(folders) if machine.identity(entry) == own), None)
         if place is None:
             # Called by its full path, as from CMakeCache.txt: PATH may no longer be what it was.
-            candidates = [*_link(machine, f"{folder}/{PINNED}/{base}"), *candidates]
-            candidates += _link(machine, f"{folder}/{LAST_SEEN}/{base}")
+            candidates = [*link_target(machine, f"{folder}/{PINNED}/{base}"), *candidates]
+            candidates += link_target(machine, f"{folder}/{LAST_SEEN}/{base}")
+            _, follows, variable = os.path.basename(folder).partition(FOLLOWING)
+            if follows and machine.getenv(variable):
+                candidates.insert(0, f"{machine.getenv(variable)}/bin/{base}")
         else:
-            candidates = candidates[place + 1 :] + candidates[:place]
+            candidates = (
+                candidates[place + 1 :] + candidates[:place] + link_target(machine, f"{folder}/{PINNED}/{base}")
+            )
     elif folder and os.path.basename(machine.real(name)) in WRAPPERS:
         candidates.insert(0, name)
     elif folder:
@@ -130,6 +144,6 @@ def with_real_host_compiler(machine: Machine, words: list[str], nvcc_options: li
     return words
 
 
-def _link(machine: Machine, path: str) -> list[str]:
+def link_target(machine: Machine, path: str) -> list[str]:
     """Where a link points, unresolved: `clang++` must keep its name."""
     return [os.readlink(machine.absolute(path))] if machine.is_file(path) else []

@@ -7,7 +7,7 @@ import subprocess
 
 from cudashim.errors import CudashimError
 from cudashim.parse.nvcc import FLAG_VARIABLES
-from cudashim.toolchain.lookup import without_shims
+from cudashim.toolchain.search_paths import compiler_variables
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -31,8 +31,10 @@ def ask(machine: Machine, argv: list[str], variables: dict[str, str] | None = No
     for path in (argv[0], os.path.dirname(real), os.path.dirname(os.path.dirname(real)) + "/conda-meta"):
         machine.watch(path)
     environ = {name: value for name, value in machine.environ.items() if name not in _UNSET}
-    for name in {"PATH", "COMPILER_PATH"} & set(environ):
-        environ[name] = without_shims(machine.unwatched(), environ[name])
+    for name, value in compiler_variables(machine.unwatched()).items():
+        del environ[name]
+        if value:
+            environ[name] = value
     environ.update(LC_ALL="C", CUDASHIM_PLANNED="1", **(variables or {}))
     try:
         done = subprocess.run(

@@ -24,19 +24,19 @@ _GLANCE = 2000
 def nearby_trees(machine: Machine, compile_folders: Iterable[str] = ()) -> Iterator[Tree]:
     """The trees in which compilers ran, the working directory's build folders, and what else it holds."""
     builds = Builds(machine)
-    roots = []
+    roots, configured = [], set()
     for folder in dict.fromkeys(compile_folders):
         build = builds.around(folder)
-        roots.append(build.folder if build and build.file in _TREE_MARKERS else folder)
+        if build and build.file in _TREE_MARKERS:
+            configured.add(build.folder)
+            folder = build.folder
+        roots.append(folder)
     compiled_in = set(map(machine.real, roots))
     here = machine.cwd
-    in_project = bool(machine.among(here, _PROJECT_MARKERS))
-    for name in sorted(machine.names(here), key=lambda name: ("build" not in name.lower(), name))[:_MAX_CHILDREN]:
-        child = os.path.join(here, name)
-        generated = any(machine.is_file(f"{child}/{marker}") for marker in _TREE_MARKERS)
-        if machine.is_dir(child) and ("build" in name.lower() or (in_project and generated)):
-            roots.append(child)
-    roots.append(here)
+    if configured:  # What lies beside the trees that were built is another build's.
+        roots = [root for root in roots if root in configured or not any(t.startswith(f"{root}/") for t in configured)]
+    else:
+        roots += [*_build_folders(machine), here]
 
     # Side by side, two configured trees are two builds, which need not agree.
     distinct = list(dict.fromkeys(map(machine.real, roots)))[:_MAX_TREES]
@@ -51,3 +51,13 @@ def nearby_trees(machine: Machine, compile_folders: Iterable[str] = ()) -> Itera
         )
         budget -= tree.entries
         yield tree
+
+
+def _build_folders(machine: Machine) -> Iterator[str]:
+    here = machine.cwd
+    in_project = bool(machine.among(here, _PROJECT_MARKERS))
+    for name in sorted(machine.names(here), key=lambda name: ("build" not in name.lower(), name))[:_MAX_CHILDREN]:
+        child = os.path.join(here, name)
+        generated = any(machine.is_file(f"{child}/{marker}") for marker in _TREE_MARKERS)
+        if machine.is_dir(child) and ("build" in name.lower() or (in_project and generated)):
+            yield child

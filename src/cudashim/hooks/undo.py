@@ -1,0 +1,31 @@
+"""The record of what the hooks changed, which travels in a variable."""
+
+from __future__ import annotations
+
+import json
+
+from cudashim.errors import UsageError
+from cudashim.store.machine import Machine
+from cudashim.toolchain.search_paths import unhooked_variables
+
+_VARIABLE = "CUDASHIM_UNDO"
+
+
+def record(environ: dict[str, str], hooks: dict[str, str]) -> dict[str, str]:
+    changes = {name: [environ.get(name), value] for name, value in hooks.items()}
+    return {_VARIABLE: json.dumps(changes, sort_keys=True)}
+
+
+def recorded(machine: Machine) -> dict[str, tuple[str | None, str]]:
+    """Each variable that the hooks set -> its value before, and after."""
+    try:
+        return {name: (old, new) for name, (old, new) in json.loads(machine.getenv(_VARIABLE) or "{}").items()}
+    except (ValueError, TypeError, AttributeError) as error:
+        raise UsageError(f"{_VARIABLE} is damaged; unset it") from error
+
+
+def unhooked(machine: Machine) -> dict[str, str]:
+    """The environment without the hooks. A variable that the user has changed since keeps its new value."""
+    restored = {name: old for name, (old, new) in recorded(machine).items() if machine.environ.get(name) == new}
+    environ = {**machine.environ, **unhooked_variables(machine), **restored, _VARIABLE: None}
+    return {name: value for name, value in environ.items() if value is not None}
