@@ -66,3 +66,10 @@ def test_the_builds_own_header_and_library_come_first(box, full_toolkit):
 def test_without_a_toolkit(box):
     result = box.cudashim("run", "--with-cuda", "--", "true", env={"CUDASHIM_TOOLKIT": "/usr/share"}, check=False)
     assert (result.returncode, result.stderr.count("\n")) == (2, 1)
+
+
+@pytest.mark.parametrize("command", ["gcc a.h", "gcc -x c-header a.h -o a.pch", "cpp a.h", "/usr/bin/gcc -M a.h"])
+def test_jobs_that_link_nothing(box, full_toolkit, command):
+    box.write("a.h", "#include <cuda.h>")
+    assert "cuda.h" in box.run("sh", "-c", command, check=False).stderr
+    assert box.cudashim("run", "--with-cuda", "--", "sh", "-c", command).stderr.startswith("cudashim: 1 compile seen")

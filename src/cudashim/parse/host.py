@@ -143,7 +143,7 @@ def _read_inputs(command: Command, options: list[Option], name: str) -> None:
             command.architecture_options.append(option)
         elif role in ("relocatable", "not-relocatable"):
             command.relocatable = role == "relocatable"
-        has_inputs |= role in (INPUT, "library")
+        has_inputs |= role == "library" or (role == INPUT and not _is_header(option.value, forced))
         stops_early |= role in ("no-link", "user-dependencies-only")
         preprocessed |= role == "preprocessed"
         if role in (INPUT, "unread", "user-dependencies"):
@@ -162,3 +162,11 @@ def _read_inputs(command: Command, options: list[Option], name: str) -> None:
         if language and not preprocessed and (language != "cuda" or command.family == "clang"):
             command.sources.append(option)
             command.languages.add(language)
+
+
+def _is_header(path: str, forced_language: str) -> bool:
+    """Precompiling a header needs no -c, and links nothing."""
+    if forced_language != "none":
+        return forced_language.endswith("-header")
+    suffix = path.rpartition(".")[2]
+    return suffix in LANGUAGE_OF_SUFFIX and suffix[0] in "hH"

@@ -100,6 +100,9 @@ _CLANG = """
 -cc1as                        -   foreign
 -working-directory            s=  foreign
 --rsp-quoting=windows         -   foreign
+--precompile                  -   no-link
+--analyze                     -   no-link
+-emit-ast                     -   no-link
 --driver-mode                 =   driver-mode
 
 -target                       s   probe

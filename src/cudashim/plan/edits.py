@@ -67,7 +67,7 @@ class Editor:
         existing = set(old.order)
         tail = list(new.system)
         appended: list[Directory] = []
-        while tail and tail[-1] not in existing and not tail[-1].mention.rank < (AFTER, OWN, 0):
+        while tail and tail[-1] not in existing:
             appended.insert(0, tail.pop())
         still_user = set(new.user)
         if not (
@@ -114,7 +114,7 @@ class Editor:
 
     def _name(self, directories: list[Directory], rank: Rank) -> None:
         slot, stage, position = rank
-        mentions = []
+        mentions, moved = [], set()
         for directory in directories:
             path = directory.path if directory.path[0] not in "-=@$" else f"./{directory.path}"
             words = [_FLAGS[slot] + path] if slot == USER else [_FLAGS[slot], path]
@@ -122,7 +122,7 @@ class Editor:
             if option and option.positions:
                 # Move the flag rather than repeat it, as it was written if that says the same.
                 self._splice.remove(option.positions)
-                self._mentions = [mention for mention in self._mentions if mention is not directory.mention]
+                moved.add(directory.mention)
                 if directory.mention.rank[:2] == (slot, stage):
                     words, path = option.texts, directory.path
             if stage == CONFIG:
@@ -131,7 +131,7 @@ class Editor:
                 self._splice.insert(position, self._for_host(words) if stage == FORWARDED else words)
             mentions.append(Mention(path, rank, "cudashim"))
         # Ahead of the existing mentions of equal rank.
-        self._mentions[:0] = mentions
+        self._mentions = mentions + [mention for mention in self._mentions if mention not in moved]
 
     def _hide_views(self, views: list[View]) -> None:
         """Keep the views' paths out of __FILE__ and debug information."""

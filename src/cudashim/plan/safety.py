@@ -9,6 +9,8 @@ from cudashim.search.overlap import collide, shared_names
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
+    from collections.abc import Iterator
+
     from cudashim.parse.command import Command
     from cudashim.plan.arrangements import Arrangement
     from cudashim.plan.conflicts import Demand
@@ -20,18 +22,25 @@ def is_harmless(machine: Machine, command: Command, old: Arrangement, new: Arran
     demoted = set(old.user) - set(new.user)
     if any(_demotion_shows(machine, command, directory) for directory in demoted):
         return False
-    involved = {directory for demand in demands for directory in (demand.winner, demand.loser)}
-    place = {directory: index for index, directory in enumerate(new.order)}
-    for index, mover in enumerate(old.order):
-        if mover not in involved:  # Two bystanders keep their relative order.
-            continue
-        for other_index, other in enumerate(old.order):
-            if (index < other_index) != (place[mover] < place[other]):
-                overtaken, overtaker = (mover, other) if index < other_index else (other, mover)
-                names = shared_names(machine, mover.path, other.path)
-                if not all(_may_change(machine, overtaken, overtaker, name, demands) for name in names):
-                    return False
+    for overtaken, overtaker in _swapped_pairs(old, new):
+        # A toolkit or an environment changes less often than what it is compared with.
+        steady, other = (overtaker, overtaken) if overtaker.cuda_names else (overtaken, overtaker)
+        names = shared_names(machine, steady.path, other.path)
+        if not all(_may_change(machine, overtaken, overtaker, name, demands) for name in names):
+            return False
     return True
+
+
+def _swapped_pairs(old: Arrangement, new: Arrangement) -> Iterator[tuple[Directory, Directory]]:
+    """By insertion sort, which takes time only for the pairs that it finds."""
+    place = {directory: index for index, directory in enumerate(new.order)}
+    passed: list[Directory] = []
+    for directory in old.order:
+        index = len(passed)
+        while index and place[passed[index - 1]] > place[directory]:
+            index -= 1
+            yield passed[index], directory
+        passed.insert(index, directory)
 
 
 def is_rival_copy(machine: Machine, directory: Directory, name: str, demands: list[Demand]) -> bool:

@@ -11,7 +11,7 @@ import sys
 import time
 
 from cudashim.store import cache
-from cudashim.store.private import make_private_directory, write_atomically
+from cudashim.store.private import make_own_directory, write_atomically
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -137,7 +137,7 @@ class Machine:
             paths[path] = self._stamps[path], None if asked is None else joined[asked], found
         folder = cache.directory(self.environ)
         try:
-            make_private_directory(folder)
+            make_own_directory(folder)
             write_atomically(f"{folder}/{cache.slot(key)}", cache.encode(key, (value, paths, self._variables)), 0o600)
         except OSError:
             pass

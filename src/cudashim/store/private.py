@@ -6,8 +6,8 @@ import os
 import stat
 
 
-def make_private_directory(path: str) -> None:
-    """Create a directory. Raises OSError if another user could change what is in it."""
+def make_own_directory(path: str) -> None:
+    """Create a directory. Raises OSError if another user can write to it."""
     missing = []
     existing = os.path.realpath(path)
     while not os.path.isdir(existing):
@@ -19,6 +19,12 @@ def make_private_directory(path: str) -> None:
     status = os.stat(folder)
     if status.st_uid != os.geteuid() or status.st_mode & (stat.S_IWGRP | stat.S_IWOTH):
         raise PermissionError(f"another user can write to {folder}")
+
+
+def make_private_directory(path: str) -> None:
+    """Like `make_own_directory`, for one that others will use by its path: nobody else may be able to replace it."""
+    make_own_directory(path)
+    folder = os.path.realpath(path)
     while folder != "/":
         folder = os.path.dirname(folder)
         if _others_can_replace_entries(os.stat(folder)):

@@ -97,10 +97,12 @@ def toolkit_owning(machine: Machine, folder: str, processor: str = "") -> Toolki
 
 def _hpc_math_libraries(machine: Machine, root: str, include: str) -> list[str]:
     """The HPC SDK keeps cuBLAS and its kin in math_libs/X.Y, beside cuda/X.Y."""
-    real_root = machine.real(root)
-    cuda, release = os.path.split(real_root)
-    if os.path.basename(cuda) != "cuda":
-        return []
-    libraries = f"{os.path.dirname(cuda)}/math_libs/{release}"
-    same_target = os.path.normpath(f"{libraries}/{os.path.relpath(machine.real(include), real_root)}/..")
-    return [base for base in (same_target, libraries) if machine.is_dir(f"{base}/include")][:1]
+    target = os.path.dirname(os.path.relpath(os.path.normpath(machine.absolute(include)), root))
+    for spelling in (root, machine.real(root)):
+        cuda, release = os.path.split(spelling)
+        if os.path.basename(cuda) == "cuda":
+            libraries = f"{os.path.dirname(cuda)}/math_libs/{release}"
+            for base in (os.path.normpath(f"{libraries}/{target}"), libraries):
+                if base.startswith(libraries) and machine.is_dir(f"{base}/include"):
+                    return [base]
+    return []
