@@ -105,6 +105,8 @@ class Case:
         rng.shuffle(groups)
         self.argv = [*self._compiler(), *self._with_files(groups), "-E", "-w", f"all{self.suffix}"]
         self.argv += ["-Xcompiler", "-v"] if self.family == "nvcc" else ["-v"]
+        if rng.random() < 0.3:
+            self.argv += ["-Xcompiler", "-Werror=vla"] if self.family == "nvcc" else ["-Werror=vla"]
         if self.lists_user_headers:
             self.argv += ["-Xcompiler", "-MMD,-MF,all.d"] if self.family == "nvcc" else ["-MMD", "-MF", "all.d"]
 

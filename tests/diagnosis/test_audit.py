@@ -7,6 +7,7 @@ import struct
 
 import pytest
 
+import testbed
 from support import link_tree, part, program, stray, toolkit
 
 USES_CUB = "#include <cub/version.cuh>\n"
@@ -87,9 +88,10 @@ def test_a_pytorch_extensions_folder(box):
         "e._write_ninja_file_and_compile_objects(['{0}/k.cu', '{0}/h.cpp'], ['{0}/b/k.o', '{0}/b/h.o'], [], [],"
         " ['-isystem', '{1}'], [], None, None, None, None, '{0}/b', False, True, False)"
     ).format(box.work, box.conda_env(stray("QUIET")))
-    box.run("python", "-c", script, env={"PYTHONPATH": torch, "CUDA_HOME": cuda.root})
+    box.run(testbed.python_of("torch-2.14.1"), "-c", script, env={"PYTHONPATH": torch, "CUDA_HOME": cuda.root})
     report = audit(box, "b")
     assert sources(report) == {"k.cu": "stray-headers"}
+    assert report["remedy"] == ["rm -f b/k.o"]  # Running ninja would not link the extension again.
     assert [(gap["kind"], gap["paths"]) for gap in report["unchecked"]] == [
         ("no-system-headers", [f"{box.work}/b/h.o"])
     ]

@@ -118,6 +118,19 @@ def test_system_headers_stay_system_headers(box):
     assert box.cudashim("g++", "-isystem", env, "-isystem", cuda.include, *flags).stderr == ""
 
 
+def test_the_toolkits_headers_stay_system_headers_when_no_directory_can_move(box):
+    env = box.conda_env()
+    (env / "cuda_fp16.h").touch()
+    (env / "common.h").write_text("#define FROM_ENV")
+    box.write("later/common.h", "#error overtaken")
+    source = box.write("m.cpp", "#include <common.h>\n#include <cuda_fp16.h>\n")
+    command = ["g++", "-I", env, "-Ilater", "-isystem", toolkit("12.1").include, *STRICT, "-Wold-style-cast", "-MMD"]
+    box.run(*command, "-c", source)
+    assert box.cudashim(*command, "-c", source).stderr == ""
+    assert "/common.h" in (box.work / "m.d").read_text()
+    assert inside(box.winner("cuda_fp16.h", CUDASHIM, *command[:-1]), toolkit("12.1").include)
+
+
 @pytest.mark.parametrize("compiler", ["g++", "clang++-19"])
 def test_the_environments_other_headers_stay_in_the_depfile(box, compiler):
     cuda = toolkit("13.0")

@@ -32,7 +32,7 @@ def main(options: argparse.Namespace, machine: Machine) -> int:
     if not argv:
         raise UsageError("run: no command given, as in `cudashim run -- make`")
     executable = program(machine, argv[0])
-    if machine.getenv("CUDASHIM_DISABLE") not in ("", "0"):
+    if machine.switched_on("CUDASHIM_DISABLE"):
         become(executable, argv, machine.environ)
     filters_architectures = bool(load_policy(machine, []).architectures)
     environ = hooked(machine, options.with_cuda)

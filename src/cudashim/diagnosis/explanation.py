@@ -56,7 +56,7 @@ def explain(machine: Machine, words: list[str], header: str | None) -> dict[str,
 def _with_search_order(compile: Compile, words: list[str]) -> Compile:
     """Switched off, the launcher does not look at the search order. It is still worth showing."""
     machine = compile.machine
-    if compile.plan.command or not machine.getenv("CUDASHIM_DISABLE"):
+    if compile.plan.command or not machine.switched_on("CUDASHIM_DISABLE"):
         return compile
     looked = planned(Machine({**machine.environ, "CUDASHIM_DISABLE": ""}, machine.cwd, machine), words).plan
     plan = Plan(compile.plan.argv)

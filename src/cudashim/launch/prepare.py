@@ -29,7 +29,7 @@ _MAX_DEPTH = 10
 
 def plan_invocation(machine: Machine, invocation: Invocation) -> Plan:
     """The plan that the launcher follows, and that `explain` and `compdb` show."""
-    disabled = machine.getenv("CUDASHIM_DISABLE") not in ("", "0")
+    disabled = machine.switched_on("CUDASHIM_DISABLE")
     if disabled or invocation.family is None:
         plan = Plan(invocation.argv)
         plan.stood_aside = "CUDASHIM_DISABLE is set" if disabled else "it is not nvcc, clang or gcc"

@@ -62,5 +62,9 @@ class Command:
         self.forwarded: dict[int, list[Word]] = {FORWARDED: [], PASSED_ON: []}
 
     @property
+    def warnings_are_errors(self) -> bool:
+        return any("-Werror" in word.text or "-pedantic-errors" in word.text for word in self.words)
+
+    @property
     def language(self) -> str:
         return next((language for language in ("cuda", "c++") if language in self.languages), "c")

@@ -7,8 +7,8 @@ from cudashim.plan.arrangements import Arrangement, arrangements, reachable
 from cudashim.plan.conflicts import cuda_demands, unmet, whole_directory_demands
 from cudashim.plan.edits import Editor
 from cudashim.plan.model import Fix
-from cudashim.plan.safety import is_harmless
-from cudashim.plan.views import View, with_views
+from cudashim.plan.safety import can_mask, is_harmless
+from cudashim.plan.views import View, with_masks, with_views
 from cudashim.policy.model import CUDA_SCOPES
 from cudashim.search.cuda_names import CCCL
 from cudashim.search.groups import Classifier
@@ -60,7 +60,7 @@ class IncludePlanner:
             editor = Editor(self._machine, self._command, self._toolchain, self._mentions)
             if reached := editor.reach(start, candidate):
                 self.fixes += [
-                    Fix(self.fixes[-1].rule, "view", view.path, f"shows {', '.join(view.names)} of {view.source.path}")
+                    Fix(self.fixes[-1].rule, "view", view.path, view.description)
                     for view in candidate.order
                     if isinstance(view, View)
                 ]
@@ -89,9 +89,12 @@ class IncludePlanner:
             return
         self._note(demands)
         if not any("libc" in demand.winner.groups for demand in demands):
-            for new in arrangements(current, standing + demands):
-                if is_harmless(machine, self._command, current, new, demands):
-                    yield new
+            options = list(arrangements(current, standing + demands))
+            yield from (new for new in options if is_harmless(machine, self._command, current, new, demands))
+            # A view of the winner at -I would let its headers warn. Respelling the loser's others is the lesser evil.
+            for new in options if self._command.warnings_are_errors else ():
+                if can_mask(machine, self._command, current, new, demands):
+                    yield with_masks(machine, current, new, demands)
         yield with_views(machine, current, demands, as_user=False)
         yield with_views(machine, current, demands, as_user=True)
 

@@ -1,10 +1,10 @@
-"""The last resort: show only the contested CUDA headers ahead of a stray copy, and move nothing."""
+"""The last resort, when no order of whole directories will do: show only part of one."""
 
 from __future__ import annotations
 
 from cudashim.parse.command import AFTER, BUILT_IN, OWN, Mention
 from cudashim.plan.arrangements import Arrangement
-from cudashim.plan.safety import is_rival_copy
+from cudashim.plan.safety import contested_names, is_rival_copy
 from cudashim.search.order import Directory
 from cudashim.store.artifacts import view
 
@@ -25,7 +25,24 @@ class View(Directory):
         self.source = source
         self.names = names
         self.groups = [group for group in source.groups if group != "libc"]
-        self.cuda_names = frozenset(names)
+        self.cuda_names = source.cuda_names.intersection(names)
+
+    @property
+    def description(self) -> str:
+        shown = ", ".join(self.names) if len(self.names) <= 8 else f"{len(self.names)} entries"
+        return f"shows {shown} of {self.source.path}"
+
+
+def with_masks(machine: Machine, current: Arrangement, moved: Arrangement, demands: list[Demand]) -> Arrangement:
+    """`moved`, with a view of the uncontested entries left in the place of each -I directory that it demotes."""
+
+    def mask(directory: Directory) -> list[Directory]:
+        others = sorted(machine.names(directory.path) - contested_names(directory, demands))
+        return [View(machine, directory, others)] if others else []
+
+    demoted = set(current.user) - set(moved.user)
+    user = [entry for directory in current.user for entry in (mask(directory) if directory in demoted else [directory])]
+    return Arrangement(user, moved.system)
 
 
 def with_views(machine: Machine, current: Arrangement, demands: list[Demand], as_user: bool) -> Arrangement:

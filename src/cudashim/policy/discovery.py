@@ -20,7 +20,7 @@ def load_policy(machine: Machine, sources: list[str]) -> Policy:
     untrusted: list[str] = []
     project = _nearest(machine, [".", *map(os.path.dirname, sources[:1])], untrusted)
     chosen = machine.getenv("CUDASHIM_CONFIG")
-    with_cuda = machine.getenv("CUDASHIM_WITH_CUDA") not in ("", "0")
+    with_cuda = machine.switched_on("CUDASHIM_WITH_CUDA")
     home = machine.getenv("HOME"), machine.getenv("XDG_CONFIG_HOME")
 
     def merge(inner: Machine) -> dict[str, Any]:

@@ -12,12 +12,6 @@ WHOLE_DIRECTORY_SCOPES = ("all", "shared")
 CUDA_SCOPES = ("cuda", "older-cuda")
 
 
-class Group:
-    def __init__(self, data: dict[str, Any]) -> None:
-        self.globs: list[str] = data["globs"]
-        self.file: str = data["file"]
-
-
 class Rule:
     def __init__(self, data: dict[str, Any]) -> None:
         self.name: str = data["name"]
@@ -57,7 +51,8 @@ class Policy:
         self.files: list[str] = data["files"]
         # Files that were found and passed over, because another user owns them.
         self.untrusted = untrusted
-        self.groups = {name: Group(group) for name, group in data["groups"].items()}
+        # The user's own groups, and their globs.
+        self.groups: dict[str, list[str]] = {name: group["globs"] for name, group in data["groups"].items()}
         rules = data["rules"].values()
         self.orders = [Order(rule) for rule in rules if rule["table"] == "order"]
         self.additions = [Addition(rule) for rule in rules if rule["table"] == "add"]

@@ -90,5 +90,5 @@ class AuditReport(Report):
             self.say(
                 "Objects that used the precompiled header need rebuilding too. CMake and Meson see to that.", indent=2
             )
-        if not all(entry.build for entry in audit.wrong):
+        if not all(entry.build and not entry.build.only_compiles for entry in audit.wrong):
             self.say("Then put `cudashim run --` in front of the command that built them.", indent=2)

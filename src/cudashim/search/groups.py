@@ -54,7 +54,7 @@ class Classifier:
         directory.groups = self._built_in_groups(directory, names)
         if self._policy.groups:
             spellings = [os.path.normpath(self._machine.absolute(directory.path)), self._machine.real(directory.path)]
-            own = [name for name, group in self._policy.groups.items() if matches_any(group.globs, spellings)]
+            own = [name for name, globs in self._policy.groups.items() if matches_any(globs, spellings)]
             directory.groups = own + [group for group in directory.groups if not own or group != "project"]
 
     def _built_in_groups(self, directory: Directory, names: frozenset[str]) -> list[str]:

@@ -44,6 +44,9 @@ class Machine:
         value = self._variables[name] = self.environ.get(name)
         return value or ""
 
+    def switched_on(self, name: str) -> bool:
+        return self.getenv(name) not in ("", "0")
+
     def absolute(self, path: str) -> str:
         return path if path.startswith("/") else f"{self.cwd}/{path}"
 

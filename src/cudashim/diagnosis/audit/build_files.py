@@ -62,6 +62,15 @@ class Build:
             return False
         return self.file == "CMakeCache.txt" or (self.file == "build.ninja" and " -MD " in self._commands)
 
+    @cached_property
+    def only_compiles(self) -> bool:
+        """Under setup.py, PyTorch's ninja file makes the objects and setuptools links them."""
+        return (
+            self.file == "build.ninja"
+            and "\nrule compile\n" in self._commands
+            and "\nrule link\n" not in self._commands
+        )
+
     def command(self, folder: str) -> list[str]:
         """What runs it, given a spelling of its folder."""
         program = {"CMakeCache.txt": ["cmake", "--build"], "build.ninja": ["ninja", "-C"]}

@@ -22,6 +22,6 @@ def rebuild_commands(audit: Audit, cwd: str) -> list[str]:
     else:
         commands = [command_line("cudashim", "audit", "--print0", short_path(audit.root, cwd)) + " | xargs -0 rm -f"]
     for build in dict.fromkeys(entry.build for entry in wrong):
-        if build:
+        if build and not build.only_compiles:
             commands.append(command_line("cudashim", "run", "--", *build.command(short_path(build.folder, cwd))))
     return commands
