@@ -1,6 +1,13 @@
+import signal
+
 import pytest
 
 from support import Sandbox, program
+
+# A background job starts with these ignored, and would pass that on to the processes that we send them to.
+for number in (signal.SIGINT, signal.SIGHUP):
+    if signal.getsignal(number) == signal.SIG_IGN:
+        signal.signal(number, lambda *_: None)
 
 
 @pytest.fixture

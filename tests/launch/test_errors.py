@@ -67,7 +67,8 @@ def test_response_files_past_the_limits(box, compiler, naming, fault, message):
 
 
 def test_additions_that_would_pass_nvccs_silent_limit(box):
-    command = [toolkit("13.0").nvcc, "-isystem", stray("QUIET"), "-E", box.write("a.cpp")]
+    command = [toolkit("13.0").nvcc, "-isystem", stray("QUIET"), "-E", "./" * 1000 + "a.cpp"]
+    box.write("a.cpp")  # Its long name counts for nvcc only, which keeps gcc's own limit out of the way.
     longest = max(map(len, box.run(*command, "--dryrun").stderr.split("\n")))
     box.write("long.rsp", "-I/" + "x" * 200 + " -DX=" + "x" * (128 * 1024 - longest - 240))
     box.run(*command, "-optf", "long.rsp")

@@ -97,7 +97,10 @@ def test_ctrl_c_is_silent(box, observer, moment):
         if moment == "compiling":
             process.stdout.readline()
         os.killpg(process.pid, signal.SIGINT)
-        assert process.communicate()[1] == b""
+        try:
+            assert process.communicate(timeout=30)[1] == b""
+        finally:
+            process.kill()
         assert process.returncode == -signal.SIGINT
 
 

@@ -9,7 +9,6 @@ import sys
 from cudashim.diagnosis.audit.auditor import audit
 from cudashim.diagnosis.audit.rebuilding import rebuild_commands
 from cudashim.diagnosis.audit.tree import Tree
-from cudashim.diagnosis.components import tidy
 from cudashim.errors import UsageError
 from cudashim.reports.as_json import add_json_option, print_json
 from cudashim.reports.progress import progress
@@ -29,7 +28,7 @@ def main(options: argparse.Namespace, machine: Machine) -> int:
         raise UsageError(
             f"{folder}: {'not a directory' if folder and machine.identity(folder) else 'no such directory'}"
         )
-    tree = Tree(tidy(machine, folder))
+    tree = Tree(machine.tidy(folder))
     with progress(
         machine, "Reading dependencies", sum(map(os.path.getsize, tree.ninja_logs + tree.depfiles))
     ) as advance:

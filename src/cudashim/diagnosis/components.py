@@ -35,13 +35,7 @@ def holder_of(machine: Machine, folders: Iterable[str], header: str) -> str | No
     return next((folder for folder in folders if machine.is_file(f"{folder}/{header}")), None)
 
 
-def tidy(machine: Machine, path: str) -> str:
-    """Absolute and without `..`, and still the same file."""
-    plain = os.path.normpath(machine.absolute(path))
-    return plain if machine.identity(plain) == machine.identity(path) else machine.real(path)
-
-
 def clang_root(machine: Machine, toolkit: Toolkit) -> str:
     """What --cuda-path must be: a conda prefix is a toolkit to clang only under `targets`."""
     whole = machine.identity(f"{toolkit.root}/include") == machine.identity(toolkit.include)
-    return toolkit.root if whole else os.path.dirname(tidy(machine, toolkit.include))
+    return toolkit.root if whole else os.path.dirname(machine.tidy(toolkit.include))

@@ -8,6 +8,7 @@ from collections import Counter, deque
 from collections.abc import Iterable, Iterator
 from typing import Any
 
+from cudashim.diagnosis.pasting import counted
 from cudashim.toolchain.lookup import family_of_name
 
 # The diagnosis needs a sample of the compiles, and a large build's whole log would not fit the memory budget.
@@ -54,16 +55,12 @@ def summary(tally: Tally, unhooked: dict[tuple[str, str], str], filters_architec
 
     if tally.seen:
         rules = ", ".join(f"{rule}: {count}" for rule, count in tally.rules.most_common())
-        yield f"{_count(tally.seen, 'compile')} seen, {tally.fixed} fixed" + (f" ({rules})" if rules else "")
+        yield f"{counted(tally.seen, 'compile')} seen, {tally.fixed} fixed" + (f" ({rules})" if rules else "")
     else:
         yield "no compile was seen" + ("" if escaped else ": the build had nothing to do, or escaped the hooks")
     for compiler, sources in escaped.items():
         more = f" and {len(sources) - 1} more" if len(sources) > 1 else ""
         yield f"{compiler} escaped the hooks, compiling {os.path.basename(sources[0])}{more}; {_remedy(compiler)}"
-
-
-def _count(number: int, noun: str) -> str:
-    return f"{number} {noun}{'' if number == 1 else 's'}"
 
 
 def _remedy(compiler: str) -> str:

@@ -6,7 +6,6 @@ import itertools
 import os
 from typing import TYPE_CHECKING, Any
 
-from cudashim.diagnosis.components import tidy
 from cudashim.diagnosis.pasting import command_line
 from cudashim.reports.console import BAD, CAUTION, GOOD, QUIET, Cell, Report, table, text
 
@@ -45,7 +44,7 @@ class ExplainReport(Report):
         self.findings(data["findings"])
 
     def _folder(self, path: str) -> str:
-        path = tidy(self._machine, os.path.join(self._data["directory"], path))
+        path = self._machine.tidy(os.path.join(self._data["directory"], path))
         root = self._data["toolkit"]["root"] if self._data["toolkit"] else "/usr"
         return _TOOLKIT + path[len(root) :] if root != "/usr" and path.startswith(f"{root}/") else self.path(path)
 

@@ -57,6 +57,11 @@ class Machine:
             self._real_paths[path] = os.path.realpath(path)
         return self._real_paths[path]
 
+    def tidy(self, path: str) -> str:
+        """Absolute and without `..`, and still the same file."""
+        plain = os.path.normpath(self.absolute(path))
+        return plain if self.identity(plain) == self.identity(path) else self.real(path)
+
     def identity(self, path: str) -> tuple[int, int] | None:
         """Equal for all names of one file or directory."""
         stamp = self._look(path, _NO_NAMES)

@@ -80,9 +80,7 @@ def root_of(machine: Machine, include: str) -> str:
 
 def toolkit_owning(machine: Machine, folder: str, processor: str = "") -> Toolkit | None:
     """The toolkit that a command names by searching `folder`: its headers, or the `include` of its conda prefix."""
-    spelled = os.path.normpath(machine.absolute(folder))
-    if machine.identity(spelled) != machine.identity(folder):
-        spelled = machine.real(folder)
+    spelled = machine.tidy(folder)
     parent, name = os.path.split(spelled)
     include = parent if name == "cccl" else spelled
     if machine.is_file(f"{include}/{RUNTIME_HEADER}"):

@@ -6,7 +6,7 @@ import os
 from typing import TYPE_CHECKING, NamedTuple
 
 from cudashim.diagnosis.audit.records import VANISHED
-from cudashim.diagnosis.components import component_of, release_of, tidy
+from cudashim.diagnosis.components import component_of, release_of
 from cudashim.parse.command import OWN, SYSTEM, Command, Mention
 from cudashim.parse.options import INPUT, Option
 from cudashim.policy.discovery import load_policy
@@ -86,7 +86,7 @@ class Origins(dict[int, "Origin | None"]):
                 return Origin(TOOLKIT, real, real, component, release_of(machine, real, name))
         # In a view, or an environment made of links, each entry leads somewhere else.
         real = os.path.dirname(machine.real(f"{spelled}/{name}"))
-        folder = tidy(machine, spelled)
+        folder = machine.tidy(spelled)
         release = release_of(machine, folder, name) or release_of(machine, real, name)
         return Origin(STRAY if self._toolkit else UNJUDGED, folder, real, component, release)
 

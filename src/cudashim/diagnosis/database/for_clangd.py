@@ -8,7 +8,7 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING
 
-from cudashim.diagnosis.components import clang_root, tidy
+from cudashim.diagnosis.components import clang_root
 from cudashim.parse.command import BUILT_IN
 from cudashim.parse.host_options import GCC
 from cudashim.parse.nvcc import FLAG_VARIABLES, parse_nvcc
@@ -52,7 +52,7 @@ def respelled(machine: Machine, plan: Plan) -> list[str]:
 def _search_flags(machine: Machine, plan: Plan) -> Iterator[str]:
     system = past_built_in = False
     for directory in plan.after:
-        path = tidy(machine, directory.path)
+        path = machine.tidy(directory.path)
         past_built_in |= directory.mention.built_in
         # clang cancels an -I of its own toolkit, and would search it last.
         system |= directory.mention.system or "toolkit" in directory.groups

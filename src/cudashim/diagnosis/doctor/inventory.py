@@ -6,7 +6,6 @@ import os
 from typing import TYPE_CHECKING, NamedTuple
 
 from cudashim.diagnosis.checks.other_compilers import versioned
-from cudashim.diagnosis.components import tidy
 from cudashim.parse.words import UnparsableError, shell_words
 from cudashim.search.environments import environment_prefix
 from cudashim.toolchain.ambient import DEFAULT_ROOT, ROOT_VARIABLES, configured_toolkit
@@ -56,7 +55,7 @@ def environments(machine: Machine) -> list[str]:
     prefixes = [machine.getenv("VIRTUAL_ENV"), machine.getenv("CONDA_PREFIX")]
     prefixes += [prefix for prefix in candidates if prefix and environment_prefix(machine, f"{prefix}/include")]
     distinct = {
-        machine.identity(prefix): tidy(machine, prefix) for prefix in prefixes if prefix and machine.is_dir(prefix)
+        machine.identity(prefix): machine.tidy(prefix) for prefix in prefixes if prefix and machine.is_dir(prefix)
     }
     return list(distinct.values())
 
@@ -79,7 +78,7 @@ def installations(machine: Machine) -> list[Installation]:
     found: dict[object, Installation] = {}
     for root, nvcc, how, named in _sightings(machine):
         toolkit = toolkit_at(machine, root)
-        root = toolkit.root if toolkit else tidy(machine, root)
+        root = toolkit.root if toolkit else machine.tidy(root)
         nvcc = nvcc or (f"{root}/bin/nvcc" if machine.is_program(f"{root}/bin/nvcc") else "")
         if nvcc or (toolkit and named):
             known = found.setdefault(machine.identity(root), Installation(root, toolkit, nvcc, [], named))

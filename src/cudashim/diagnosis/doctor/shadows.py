@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING, Any, NamedTuple
 
-from cudashim.diagnosis.components import component_of, tidy
+from cudashim.diagnosis.components import component_of
 from cudashim.diagnosis.contests import contests
 from cudashim.diagnosis.finding import CUDASHIM, NOBODY, USER, Finding
 from cudashim.diagnosis.packages import owner_of
@@ -51,7 +51,7 @@ def shadows_in(compile: Compile) -> list[Shadow]:
         )
         for copy in copies:
             if "toolkit" not in copy.directory.groups and (limit < 0 or place[copy.directory.identity] < limit):
-                folder = tidy(machine, copy.directory.path)
+                folder = machine.tidy(copy.directory.path)
                 key = folder, component_of(contest.name)
                 if key not in found:
                     owner = str(owner_of(machine, f"{folder}/{contest.name}") or "")
