@@ -61,7 +61,7 @@ def prepare(machine: Machine, argv: list[str]) -> tuple[Recipe, bool]:
         from cudashim.hooks.build_tools import adapted
 
         plan.argv, variables = adapted(machine, tool, plan.argv)
-        machine.never_cache()  # Its arguments are none of our business.
+        plan.exact = True
     wrappers = invocation.wrappers
     if invocation.family:
         variables.update(compiler_variables(machine))
