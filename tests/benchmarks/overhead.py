@@ -74,7 +74,7 @@ class Bench:
         others = [f"-DOPTION_{number}=1" for number in range(count * 3 // 4)]
         for number in range(count // 4):
             others += ["-Wno-error=x", "-fPIC"] if host else ["-Xcudafe", f"--diag_suppress={number}"]
-        return [*others, *includes, "-O3", "-c"]
+        return [*others, *includes, "-O3", "-x", "c++" if host else "cu", "-c"]
 
     def ways_in(self):
         """name -> (words, environment, whether the compiler is the host's)"""

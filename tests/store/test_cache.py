@@ -142,6 +142,27 @@ def test_a_changed_response_file_or_variable(box):
     assert is_right(box, command)
 
 
+@pytest.mark.parametrize(
+    "line",
+    [
+        "nvcc -D{0}=1 -Xcompiler -DX -MD -MT {0}.cu.o -MF {0}.cu.o.d -x cu -c {0}.cu -o {0}.cu.o",
+        "nvcc --generate-dependencies-with-compile --dependency-output {0}.o.d -c {0}.cu -o {0}.o",
+        "g++ -MD -MQ {0}.o -MF {0}.o.d -x c++ -o {0}.o -c {0}.cpp",
+        "gcc -MT {0}.lo -MD -MP -MF {0}.Tpo -c {0}.c -o {0}.o",
+    ],
+    ids=["CMake", "PyTorch", "Meson", "automake"],
+)
+def test_the_sources_of_a_target_share_one_recipe(box, line):
+    box.prepend_path(toolkit("13.0").root / "bin")
+    stored = []
+    for name in ("one", "two"):
+        for suffix in ("c", "cpp", "cu"):
+            box.write(f"{name}.{suffix}")
+        box.cudashim(*line.format(name).split())
+        stored.append({entry: entry.stat().st_ino for entry in entries(box)})
+    assert stored[0] == stored[1]
+
+
 def test_new_objects_in_an_include_directory_do_not_spoil_a_recipe(box):
     box.cudashim("gcc", "-I.", "-c", box.write("a.c"))
     before = {entry: entry.stat().st_ino for entry in entries(box)}

@@ -14,6 +14,7 @@ if TYPE_CHECKING:
     Recipe = tuple[str, Template, dict[str, Optional[str]], list[str], Template, Optional[str]]
 
 _OUTPUT_OPTIONS = {"-o", "-MF", "-MT", "-MQ", "-MD", "-MMD", "-dumpbase", "--dependency-output"}
+_FORWARDING_OPTIONS = {"-Xcompiler", "--compiler-options", "-Xclang", "-Xpreprocessor"}
 _SOURCE_SUFFIXES = {"cu", "cpp", "cc", "cxx", "c"}
 # CMake's probes and nvcc's temporary files are planned differently.
 _TELLING_NAMES = ("CMakeC", "tmpxft")
@@ -33,11 +34,11 @@ def shape(argv: "list[str]") -> "list[str]":
         start = word[:2]
         blanked = word
         if start == "-D":
-            if len(word) > 2 and not word.startswith("-D__CUDA_ARCH__"):
+            if len(word) > 2 and previous not in _FORWARDING_OPTIONS and not word.startswith("-D__CUDA_ARCH__"):
                 blanked = "-D" + BLANK
         elif len(start) == 2 and start[0] not in "-@":
-            stem, _, suffix = word.rpartition(".")
-            if suffix in _SOURCE_SUFFIXES:
+            stem, dot, suffix = word.rpartition(".")
+            if dot and suffix in _SOURCE_SUFFIXES:
                 folder, slash, name = stem.rpartition("/")
                 blanked = f"{folder}{slash}{name[:6] if name.startswith(_TELLING_NAMES) else ''}{BLANK}.{suffix}"
             elif previous in _OUTPUT_OPTIONS and suffix in ("o", "d", "s", "ii", "obj", "lo", "Tpo"):
