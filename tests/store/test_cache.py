@@ -10,6 +10,7 @@ import sys
 import pytest
 
 from cudashim.store import cache
+from cudashim.store.machine import Machine
 from support import CUDASHIM, inside, link_tree, logged, stray, toolkit
 
 CUB = "cub/version.cuh"
@@ -177,7 +178,7 @@ def test_nothing_is_loaded_from_a_cache_that_others_can_write(box, exposure):
     folder = box.root / "cache"
     folder.mkdir(0o700)
     environ = {"CUDASHIM_CACHE_DIR": str(folder)}
-    entry = folder / cache.slot("key")
+    entry = folder / cache.slots("key")[0]
     entry.write_bytes(cache.encode("key", ("planted", {}, {})))
     entry.chmod(0o600)
     assert cache.load("key", environ)[0] == "planted"
@@ -203,3 +204,12 @@ def test_shims_and_views_avoid_a_directory_that_others_can_write(box, command):
     assert exposed not in box.shims().parents
     assert is_right(box, command, env={"CUDASHIM_LOG": box.root / "log"})
     assert not any(str(exposed) in word for word in logged(box.root / "log")[0]["command"])
+
+
+def test_two_keys_with_the_same_first_slot_are_both_kept(box):
+    first = cache.slots("key")[0]
+    names = (f"other{number}" for number in range(10**6))
+    rival = next(name for name in names if cache.slots(name)[0] == first and cache.slots(name)[1] != first)
+    for key in ("key", rival, "key"):
+        Machine(box.environ, str(box.work)).save(key, key)
+    assert [cache.load(key, box.environ)[0] for key in ("key", rival)] == ["key", rival]

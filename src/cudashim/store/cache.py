@@ -51,8 +51,16 @@ def directory(environ: "dict[str, str]") -> str:
     return f"/tmp/cudashim-{posix.geteuid()}/cache"
 
 
-def slot(key: str) -> str:
-    return str(int.from_bytes(_checksum(_qualified(key).encode(errors="surrogatepass")), "big") % _SLOTS)
+def slots(key: str) -> "tuple[str, str]":
+    """Two, so that keys which share one do not keep evicting each other."""
+    number = int.from_bytes(_checksum(_qualified(key).encode(errors="surrogatepass")), "big")
+    return str(number % _SLOTS), str(number // _SLOTS % _SLOTS)
+
+
+def slot_to_write(key: str, folder: str) -> str:
+    names = slots(key)
+    free = (name for name in names if stamp(f"{folder}/{name}") is None or _stored(key, folder, name))
+    return next(free, names[posix.urandom(1)[0] % 2])
 
 
 def encode(key: str, entry: "Entry") -> bytes:
@@ -62,7 +70,15 @@ def encode(key: str, entry: "Entry") -> bytes:
 
 def load(key: str, environ: "dict[str, str]") -> "Entry | None":
     """The entry for a key, if it is whole, ours alone and still true."""
-    data = _read_private(directory(environ), slot(key))
+    for name in slots(key):
+        entry = _stored(key, directory(environ), name)
+        if entry and _still_true(entry[1], entry[2], environ):
+            return entry
+    return None
+
+
+def _stored(key: str, folder: str, name: str) -> "Entry | None":
+    data = _read_private(folder, name)
     payload = data[8:]
     if not payload or data[:8] != _checksum(payload):
         return None
@@ -70,7 +86,7 @@ def load(key: str, environ: "dict[str, str]") -> "Entry | None":
         stored_key, entry = marshal.loads(payload)
     except (EOFError, ValueError, TypeError):  # Another Python version wrote this slot.
         return None
-    return entry if stored_key == _qualified(key) and _still_true(entry[1], entry[2], environ) else None
+    return entry if stored_key == _qualified(key) else None
 
 
 def _qualified(key: str) -> str:

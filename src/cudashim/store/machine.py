@@ -146,7 +146,8 @@ class Machine:
         folder = cache.directory(self.environ)
         try:
             make_own_directory(folder)
-            write_atomically(f"{folder}/{cache.slot(key)}", cache.encode(key, (value, paths, self._variables)), 0o600)
+            data = cache.encode(key, (value, paths, self._variables))
+            write_atomically(f"{folder}/{cache.slot_to_write(key, folder)}", data, 0o600)
         except OSError:
             pass
 
