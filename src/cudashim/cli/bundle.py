@@ -7,6 +7,7 @@ import os
 import re
 import sys
 
+from cudashim.cli.output import write_output
 from cudashim.errors import UsageError
 from cudashim.nvrtc.bundle import make_bundle
 from cudashim.nvrtc.depfile import depfile
@@ -14,7 +15,6 @@ from cudashim.nvrtc.installation import find_installation
 from cudashim.nvrtc.search import SearchPath, include_options, search_folders
 from cudashim.nvrtc.text import encode
 from cudashim.store.machine import Machine
-from cudashim.store.private import write_atomically
 
 _ARCHITECTURE = re.compile(r"(sm_|compute_)?(\d+[a-z]?)")
 # These would let the check find a header that the bundle lacks, or overrule --arch.
@@ -56,8 +56,8 @@ def main(options: argparse.Namespace, machine: Machine) -> int:
     _check_outputs(machine, outputs, bundle.headers)
     if options.depfile:
         # First, so that a new bundle never stands beside an old list of its inputs.
-        _write(machine, options.depfile, depfile(options.output, machine.absolute(options.source), bundle.headers))
-    _write(machine, options.output, bundle.text)
+        _write(options.depfile, depfile(options.output, machine.absolute(options.source), bundle.headers))
+    _write(options.output, bundle.text)
     for note in bundle.notes:
         print(f"cudashim: note: {note}", file=sys.stderr)
     return 0
@@ -91,16 +91,8 @@ def _check_outputs(machine: Machine, outputs: list[str], inputs: list[str]) -> N
             raise UsageError(f"{output}: is an input of this bundle, and would be overwritten; name another file")
 
 
-def _write(machine: Machine, path: str, text: str) -> None:
-    try:
-        if path == "-":
-            sys.stdout.buffer.write(encode(text))
-        elif machine.identity(path) and not machine.is_file(path):
-            # Such as /dev/null, which must not be replaced.
-            with open(machine.absolute(path), "wb") as device:
-                device.write(encode(text))
-        else:
-            write_atomically(machine.real(path), encode(text))
-    except OSError as error:
-        error.filename = path
-        raise
+def _write(path: str, text: str) -> None:
+    if path == "-":
+        sys.stdout.buffer.write(encode(text))
+    else:
+        write_output(path, encode(text))

@@ -3,16 +3,13 @@
 from __future__ import annotations
 
 import argparse
-import os
-import stat
 import sys
 
+from cudashim.cli.output import write_output
 from cudashim.diagnosis.database.entries import Database
 from cudashim.diagnosis.database.rewriting import Rewriter
-from cudashim.errors import UsageError
 from cudashim.reports.progress import progress
 from cudashim.store.machine import Machine
-from cudashim.store.private import write_atomically
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -30,23 +27,8 @@ def main(options: argparse.Namespace, machine: Machine) -> int:
     if options.output in (None, "-", "/dev/stdout"):
         sys.stdout.buffer.write(data)
     else:
-        _write(options.output, data)
+        write_output(options.output, data)
         messages.append(f"{options.output}: {rewriter.edited:,} of {rewriter.entries:,} entries edited")
     for message in messages:
         print(f"cudashim: {message}", file=sys.stderr)
     return int(bool(rewriter.failures))
-
-
-def _write(path: str, data: bytes) -> None:
-    """A link stays a link, a file keeps its permissions, and a device or a pipe is not replaced."""
-    try:
-        if not os.path.exists(path):
-            write_atomically(os.path.realpath(path), data)
-        elif stat.S_ISREG(mode := os.stat(path).st_mode):
-            write_atomically(os.path.realpath(path), data, stat.S_IMODE(mode))
-            os.chmod(path, stat.S_IMODE(mode))
-        else:
-            with open(path, "wb") as stream:
-                stream.write(data)
-    except OSError as error:
-        raise UsageError(f"{path}: {error.strerror}") from error
