@@ -9,7 +9,7 @@ import sys
 from collections.abc import Callable
 
 from cudashim.errors import CudashimError
-from cudashim.launch.process import become
+from cudashim.launch.process import become, die_quietly_on_interrupt
 
 _RELAYED = {signal.SIGHUP, signal.SIGINT, signal.SIGQUIT, signal.SIGTERM, signal.SIGUSR1, signal.SIGUSR2}
 
@@ -22,8 +22,7 @@ def run_child(program: str, argv: list[str], environ: dict[str, str], tick: Call
     awaited = _RELAYED | {signal.SIGCHLD}
     mask = signal.pthread_sigmask(signal.SIG_BLOCK, awaited)
     on_child = signal.signal(signal.SIGCHLD, signal.SIG_DFL)  # If it is ignored, there is no status to wait for.
-    if signal.getsignal(signal.SIGINT) is signal.default_int_handler:
-        signal.signal(signal.SIGINT, signal.SIG_DFL)
+    die_quietly_on_interrupt()
     pid = os.fork()
     if pid == 0:
         try:

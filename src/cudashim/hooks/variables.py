@@ -20,6 +20,7 @@ from cudashim.toolchain.lookup import (
     family_of_name,
     find_compiler,
     is_shim,
+    names_cudashim,
     path_directories,
     which,
 )
@@ -72,7 +73,7 @@ def _toolkit_roots(machine: Machine) -> dict[str, str]:
 def _cmake(machine: Machine, launcher: str) -> dict[str, str]:
     hooks = {}
     for name in (f"CMAKE_{language}_COMPILER_LAUNCHER" for language in ("C", "CXX", "CUDA")):
-        others = [word for word in machine.getenv(name).split(";") if word and not _is_ours(word)]
+        others = [word for word in machine.getenv(name).split(";") if word and not names_cudashim(word)]
         hooks[name] = ";".join([launcher, *others])
     if must_hook_compiler_checks(machine):
         toolkit = None if which(machine, "nvcc") else ambient_toolkit(machine)
@@ -150,7 +151,3 @@ def _own_settings(machine: Machine, with_cuda: bool) -> dict[str, str]:
     if with_cuda and ambient_toolkit(machine) is None:
         raise UsageError("--with-cuda: no CUDA toolkit found; put nvcc on PATH or set CUDASHIM_TOOLKIT")
     return {**hooks, "CUDASHIM_WITH_CUDA": "1"} if with_cuda else hooks
-
-
-def _is_ours(word: str) -> bool:
-    return os.path.basename(word) in ("cudashim", LAUNCHER)

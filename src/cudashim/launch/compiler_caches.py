@@ -29,7 +29,7 @@ def cache_for_tree(machine: Machine) -> list[str]:
         if os.path.basename(value) in ("ccache", "sccache") and machine.is_program(value):
             return [value]
     # Some projects do not even look when a launcher is set.
-    wanted = any(value.upper() in ("ON", "1", "TRUE", "YES") for value in values) or _would_look(machine)
+    wanted = any(value.upper() in ("ON", "1", "TRUE", "YES") for value in values) if settings else _would_look(machine)
     ccache = which(machine, "ccache") if wanted else None
     return [ccache] if ccache else []
 
@@ -46,5 +46,4 @@ def _would_look(machine: Machine) -> bool:
     if not source_tree or not machine.is_file(f"{source_tree}/CMakeLists.txt"):
         return False
     lines = machine.read(f"{source_tree}/CMakeLists.txt").lower().splitlines()
-    looks = any(line.lstrip().startswith(b"find_program") and b"ccache" in line for line in lines)
-    return looks and not any("CCACHE" in name for name in cmake_cache(machine))
+    return any(line.lstrip().startswith(b"find_program") and b"ccache" in line for line in lines)

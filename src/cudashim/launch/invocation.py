@@ -7,12 +7,12 @@ import os
 from cudashim.errors import NotExecutableError, NotFoundError
 from cudashim.parse.host import BACKENDS, LANGUAGE_OF_SUFFIX
 from cudashim.toolchain.lookup import (
-    LAUNCHER,
     beside_its_profile,
     family_of,
     family_of_name,
     find_compiler,
     is_shim,
+    names_cudashim,
     which,
 )
 
@@ -38,7 +38,7 @@ class Invocation:
 def resolve(machine: Machine, words: list[str]) -> Invocation:
     """`words` is a compiler command, perhaps behind caches and cudashim itself."""
     start = _compiler_position(machine, words)
-    wrappers = [word for word in words[:start] if os.path.basename(word) not in ("cudashim", LAUNCHER)]
+    wrappers = [word for word in words[:start] if not names_cudashim(word)]
     words = words[start:]
     called = words[0]
     name = os.path.basename(called)
@@ -51,8 +51,9 @@ def resolve(machine: Machine, words: list[str]) -> Invocation:
 
     found = find_compiler(machine, called)
     if found is None:
-        where = "on PATH" if "/" not in called or machine.identity(called) else "there"
-        raise NotFoundError(f"{called if where == 'there' else name}: no such compiler {where}")
+        if "/" in called and not machine.identity(called):
+            raise NotFoundError(f"{called}: no such compiler there")
+        raise NotFoundError(f"{name}: no such compiler on PATH")
     named = set(map(os.path.basename, wrappers))
     wrappers += [wrapper for wrapper in found.wrappers if os.path.basename(wrapper) not in named]
     family = family_of(machine, found.path)

@@ -62,6 +62,10 @@ class Option:
         return [Word(text, self.anchor, self.words[0].origin or self.name) for text in texts]
 
 
+def texts_of(options: list[Option]) -> list[str]:
+    return [text for option in options for text in option.texts]
+
+
 class Table:
     def __init__(self, rows: str, separate: str, abbreviations: bool = False) -> None:
         self.rows = dict.fromkeys(separate.split(), ("s=", ""))

@@ -6,6 +6,7 @@ import os
 
 from cudashim.errors import CudashimError
 from cudashim.parse.architectures import gencode_targets, listed, number, shorthand_targets, virtual_for
+from cudashim.parse.options import texts_of
 from cudashim.plan.edits import Splice
 from cudashim.plan.model import Fix
 from cudashim.policy.globs import matches_any
@@ -111,7 +112,7 @@ class _Request:
         self.machine = machine
         self.compiler = compiler
         self.command = command
-        self.probe_words = [text for option in command.probe_options for text in option.texts]
+        self.probe_words = texts_of(command.probe_options)
         self.targets = self.read()
 
     def values(self, role: str) -> list[str]:
@@ -158,8 +159,7 @@ class _ClangRequest(_Request):
         if "cuda" not in self.command.languages and not all(code.startswith("sm_") for code in codes):
             return []  # HIP or OpenMP offloading
         if not options or any(option.role == "no-arch" or "native" in option.value for option in options):
-            words = [text for option in options for text in option.texts]
-            codes = clang_architectures(self.machine, self.compiler, self.probe_words + words)
+            codes = clang_architectures(self.machine, self.compiler, self.probe_words + texts_of(options))
         codes += [virtual_for(code) for code in self.values("ptx") if code in codes]
         return [(virtual_for(code), code) for code in dict.fromkeys(codes)]
 

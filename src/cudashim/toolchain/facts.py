@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from cudashim.parse.options import texts_of
 from cudashim.toolchain.lookup import with_real_host_compiler, without_shims
 
 TYPE_CHECKING = False
@@ -42,7 +43,7 @@ class NvccFacts:
 
 
 def host_facts(machine: Machine, compiler: str, language: str, options: list[Option]) -> HostFacts:
-    words = [text for option in options for text in option.texts]
+    words = texts_of(options)
 
     def ask(inner: Machine) -> dict[str, Any]:
         from cudashim.toolchain.probe_host import probe_host
@@ -54,7 +55,7 @@ def host_facts(machine: Machine, compiler: str, language: str, options: list[Opt
 
 
 def nvcc_facts(machine: Machine, nvcc: str, options: list[Option]) -> NvccFacts:
-    words = with_real_host_compiler(machine, [text for option in options for text in option.texts], options)
+    words = with_real_host_compiler(machine, texts_of(options), options)
 
     def ask(inner: Machine) -> dict[str, Any]:
         from cudashim.toolchain.probe_nvcc import probe_nvcc

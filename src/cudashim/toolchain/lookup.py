@@ -57,9 +57,13 @@ def family_of(machine: Machine, path: str) -> str | None:
     return family_of_name(machine.real(path)) or family_of_name(path)
 
 
+def names_cudashim(path: str) -> bool:
+    return os.path.basename(path) in ("cudashim", LAUNCHER)
+
+
 def is_shim(machine: Machine, path: str) -> bool:
     """A link to our script, or a copy of it, as `cp -rL` leaves."""
-    if os.path.basename(machine.real(path)) in ("cudashim", LAUNCHER):
+    if names_cudashim(machine.real(path)):
         return True
     try:
         return machine.is_file(path) and b"from cudashim.launch.main import" in machine.read(path, 8192)
