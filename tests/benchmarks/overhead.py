@@ -5,13 +5,13 @@
 
 The first form times each way in against a `python -IS` that only execs. The compiler is a stand-in that exits
 at once and passes probes on to the real one. A peer's COMMAND, which may start with NAME=VALUE words, takes the
-place of `nvcc` and finds the stand-in on PATH. The second form times a real build, with and without `cudashim run`.
+place of `nvcc` and finds the stand-in on PATH. The second form times a real build, with and without `cudashim run`
+side by side. Each starts in an empty directory, and should use at most half of the cores.
 """
 
 import argparse
 import itertools
 import os
-import resource
 import shlex
 import shutil
 import statistics
@@ -19,6 +19,7 @@ import subprocess
 import sys
 import tempfile
 import time
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 sys.path.insert(0, str(Path(__file__).parent.parent))
@@ -193,15 +194,22 @@ def against_peers(bench, peers, rounds):
     table(["peers", "ms", "over the shim"], rows)
 
 
+def timed_build(argv):
+    """Wall and CPU seconds of a command and its descendants, in an empty directory."""
+    with tempfile.TemporaryDirectory() as folder:
+        start = time.perf_counter()
+        process = subprocess.Popen(argv, cwd=folder, stdout=subprocess.DEVNULL)
+        _, status, usage = os.wait4(process.pid, 0)
+        assert status == 0, argv
+        return time.perf_counter() - start, usage.ru_utime + usage.ru_stime
+
+
 def whole(command, rounds):
-    samples = {"alone": [], "under run": []}
-    for _ in range(rounds):
-        for name, launcher in [("alone", []), ("under run", [CUDASHIM, "run", "--"])]:
-            cpu, start = sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2]), time.perf_counter()
-            subprocess.run([*launcher, "sh", "-c", command], check=True, capture_output=True)
-            samples[name].append(
-                (time.perf_counter() - start, sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2]) - cpu)
-            )
+    """Both at once: a machine's speed drifts by more than the 1% that we look for."""
+    contestants = {"alone": ["sh", "-c", command], "under run": [CUDASHIM, "run", "--", "sh", "-c", command]}
+    with ThreadPoolExecutor() as pool:
+        pairs = [list(pool.map(timed_build, contestants.values())) for _ in range(rounds)]
+    samples = dict(zip(contestants, zip(*pairs)))
     medians = {name: [statistics.median(column) for column in zip(*rows)] for name, rows in samples.items()}
     rows = {name: [f"{seconds:.2f}" for seconds in row] for name, row in medians.items()}
     rows["ratio"] = [f"{hooked / alone:.3f}x" for alone, hooked in zip(*medians.values())]
