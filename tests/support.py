@@ -156,7 +156,10 @@ class Sandbox:
 
 
 def link_tree(source, destination):
-    """Copy a tree by hard links where the file system allows, so do not write to the copy's files."""
+    """Copy a tree by hard links where the file system allows, so do not write to the copy's files.
+
+    Linking changes the originals' change times: no test may count on a cached plan that looked at the testbed.
+    """
     destination.mkdir(parents=True, exist_ok=True)
     for entry in source.iterdir():
         if entry.is_dir():

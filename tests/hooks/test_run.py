@@ -32,13 +32,13 @@ def test_the_commands_own_options_and_double_dashes_are_kept(box):
 
 @pytest.mark.parametrize("number", [signal.SIGTERM, signal.SIGINT, signal.SIGHUP])
 def test_a_signal_reaches_the_build_and_ends_run_the_same_way(box, number):
-    command = [CUDASHIM, "run", "--", "sh", "-c", "echo started; exec sleep 60"]
-    with subprocess.Popen(
-        command, env=box.environ, cwd=box.work, stdout=subprocess.PIPE, stderr=subprocess.PIPE
-    ) as process:
+    pipes = dict.fromkeys(["stdin", "stdout", "stderr"], subprocess.PIPE)
+    with subprocess.Popen([CUDASHIM, "run", "--", "cat"], env=box.environ, cwd=box.work, bufsize=0, **pipes) as process:
+        process.stdin.write(b"started\n")
         process.stdout.readline()
         process.send_signal(number)
-        assert b"Traceback" not in process.communicate(timeout=30)[1]
+        process.wait(timeout=30)
+        assert b"Traceback" not in process.stderr.read()
     assert process.returncode == -number
 
 

@@ -154,7 +154,11 @@ def test_a_changed_response_file_or_variable(box):
     ids=["CMake", "PyTorch", "Meson", "automake"],
 )
 def test_the_sources_of_a_target_share_one_recipe(box, line):
-    box.prepend_path(toolkit("13.0").root / "bin")
+    # A copy, since other tests' hard links to the testbed's files change their stamps.
+    for name in ("nvcc", "nvcc.profile"):
+        box.write(f"cuda/bin/{name}", (toolkit("13.0").root / "bin" / name).read_bytes(), executable=True)
+    box.prepend_path(box.work / "cuda/bin")
+    box.environ["NVCC_APPEND_FLAGS"] = "--dryrun"
     stored = []
     for name in ("one", "two"):
         for suffix in ("c", "cpp", "cu"):
