@@ -20,6 +20,7 @@ CONDA = {
     "old": "--no-deps cub=1.16 thrust=1.16",
     "new": "--no-deps cccl=3.2.0",
     "conda-clang": "clangxx",
+    "conda-gcc": "gxx_linux-64=13 ccache",
     "conda-tools": "sccache",
     "conda-python": "python=3.13 pip",
     "conda-python-3.9": "python=3.9 pip",

@@ -1,6 +1,7 @@
 """ccache, sccache and distcc keep working, and serve no stale object, on whichever side of cudashim they stand."""
 
 import contextlib
+import json
 import socket
 import subprocess
 import time
@@ -27,7 +28,7 @@ def built_version(box, name="m.o"):
 
 
 def statistics(box, **options):
-    lines = box.run(program("ccache"), "--print-stats", **options).stdout.splitlines()
+    lines = box.run("ccache", "--print-stats", **options).stdout.splitlines()
     return {name: int(count) for name, count in map(str.split, lines)}
 
 
@@ -76,6 +77,57 @@ def test_ccache(box, cuda, compile_flags, chain, compiler, source):
     assert build(CUDASHIM, "run", "--") == STRAY
 
 
+@pytest.fixture(params=["ccache", "conda's ccache", "sccache"])
+def cache(box, request):
+    """The name of a cache that is ready on PATH."""
+    if request.param == "sccache":
+        request.getfixturevalue("sccache")
+    elif request.param != "ccache":
+        (box.root / "newer").mkdir()
+        (box.root / "newer/ccache").symlink_to(part("conda-gcc") / "bin/ccache")
+        box.prepend_path(box.root / "newer")
+    return request.param.split()[-1]
+
+
+def hits_of(box, cache):
+    if cache == "ccache":
+        return hits(box)
+    report = json.loads(box.run("sccache", "--show-stats", "--stats-format=json").stdout)
+    return sum(report["stats"]["cache_hits"]["counts"].values())
+
+
+@pytest.mark.parametrize(("compiler", "source"), [("g++", "m.cpp"), ("clang++-19", "m.cpp"), ("nvcc", "m.cu")])
+@pytest.mark.needs("clang++-19")
+def test_a_cache_in_front_of_the_shims_alone(box, cuda, compile_flags, cache, compiler, source):
+    box.prepend_path(box.shims())
+
+    def build():
+        assert box.run("sh", "-c", f"{cache} {compiler} {compile_flags} {source}").stderr == ""
+        return built_version(box)
+
+    assert build() == str(cuda.cub_version)
+    before = hits_of(box, cache)
+    assert build() == str(cuda.cub_version)
+    assert hits_of(box, cache) > before
+    box.write("cudashim.toml", OFF)
+    assert build() == STRAY
+
+
+@pytest.mark.parametrize("hooks", [[], [CUDASHIM, "run", "--"]], ids=["shims", "run"])
+def test_a_cache_in_front_notices_an_architecture_rule(box, cuda, compile_flags, cache, hooks):
+    box.prepend_path(box.shims())
+    architectures = [f"-gencode=arch=compute_{number},code=sm_{number}" for number in (80, 90)]
+    for policy, expected in [("", 2), ("[[arch]]\nmin = 90", 1)]:
+        box.write("cudashim.toml", policy)
+        box.run(*hooks, cache, "nvcc", *architectures, "-c", "m.cu", "-o", "m.o")
+        assert box.run(cuda.cuobjdump, "--list-elf", "m.o").stdout.count(".cubin") == expected
+
+
+def test_preprocessing_by_hand_is_left_alone(box, cuda, compile_flags):
+    command = ["g++", "-E", "-P", box.write("plain.cpp", "int x;")]
+    assert box.cudashim(*command, env={"CCACHE_DISABLE": "1"}).stdout == box.run(*command).stdout
+
+
 def test_ccache_notices_a_policy_written_after_env(box, cuda, compile_flags):
     build = f"ccache g++ {compile_flags} m.cpp"
     script = f"eval \"$(cudashim env)\"; {build}; echo '{OFF}' > cudashim.toml; {build}"
@@ -83,16 +135,15 @@ def test_ccache_notices_a_policy_written_after_env(box, cuda, compile_flags):
     assert built_version(box) == STRAY
 
 
-@pytest.mark.parametrize("cache", ["ccache", "sccache"])
-def test_a_new_compiler_behind_the_same_shim(box, cache, request):
-    if cache == "sccache":
-        request.getfixturevalue("sccache")
-    box.write("m.cpp", "const char *mark = MARK;")
-    for mark in ("111111", "222222"):
-        box.write("bin/g++", f'#!/bin/sh\nexec /usr/bin/g++ \'-DMARK="CUB={mark}"\' "$@"\n', executable=True)
-        path = f"{box.work}/bin:{box.environ['PATH']}"
-        box.cudashim("run", "--", "sh", "-c", f"{cache} g++ -c m.cpp -o m.o", env={"PATH": path})
-        assert built_version(box) == mark
+@pytest.mark.parametrize("hooks", [[], [CUDASHIM, "run", "--"]], ids=["shims", "run"])
+def test_a_new_compiler_behind_the_same_shim(box, cache, hooks):
+    """The two preprocess alike, and differ in the code that they make."""
+    box.write("m.cpp", "int f() { return 1; }")
+    box.prepend_path(box.shims(), box.work / "bin")
+    for flag in ("", "-ffunction-sections"):
+        box.write("bin/g++", f'#!/bin/sh\nexec /usr/bin/g++ {flag} "$@"\n', executable=True)
+        box.run(*hooks, cache, "g++", "-c", "m.cpp", "-o", "m.o")
+        assert (b".text._Z1fv" in (box.work / "m.o").read_bytes()) == bool(flag)
 
 
 @pytest.mark.parametrize(("setting", "expected_hits"), [("ON", 2), ("OFF", 0)])

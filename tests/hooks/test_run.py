@@ -7,7 +7,7 @@ import subprocess
 
 import pytest
 
-from support import CUDASHIM, logged, program, stray
+from support import CUDASHIM, logged, part, program, stray
 
 
 def test_status_streams_and_descriptors_pass_through(box):
@@ -76,7 +76,7 @@ def test_a_compiler_that_escapes_is_named(box):
     source = box.write("slow.cpp", '#include <regex>\nstd::regex r{"a"};')
     result = box.cudashim("run", "--", "sh", "-c", f"{clang} -O2 -c {source}; true")
     assert f"{clang} escaped the hooks, compiling slow.cpp" in result.stderr
-    assert f"`cudashim {clang}`" in result.stderr
+    assert f"`cudashim {clang}` (CMake: -DCMAKE_CXX_COMPILER_LAUNCHER=cudashim)" in result.stderr
 
 
 def test_an_nvcc_that_only_a_host_shim_reached_escapes_the_architecture_rules(box, cuda):
@@ -103,6 +103,22 @@ def test_a_compiler_in_cxx_by_its_full_path(box, cuda):
     env = {"CXX": os.path.realpath(program("clang-19")) + "++"}
     assert "static assertion" in box.run("sh", "-c", script, env=env, check=False).stderr
     box.cudashim("run", "--", "sh", "-c", script, env=env)
+
+
+@pytest.mark.parametrize(
+    ("variable", "value"),
+    [("NVCC_PREPEND_FLAGS", " -ccbin={}"), ("NVCC_APPEND_FLAGS", "-DA --compiler-bindir {} -DB"), ("NVCC_CCBIN", "{}")],
+)
+def test_nvcc_and_condas_gcc_both_by_their_full_paths(box, cuda, variable, value):
+    box.write("k.cu", "#include <cub/version.cuh>\nstatic_assert(CUB_VERSION > 200000 && __GNUC__ == 13);")
+    box.environ[variable] = value.format(part("conda-gcc") / "bin/x86_64-conda-linux-gnu-c++")
+    script = f"{cuda.nvcc} -isystem $POLLUTED -c k.cu"
+    assert "static assertion" in box.run("sh", "-c", script, check=False).stderr
+    assert box.cudashim("run", "--", "sh", "-c", script).stderr.startswith("cudashim: 1 compile seen, 1 fixed")
+
+    # An nvcc that is itself hooked gets the real host compiler back.
+    steps = box.cudashim("run", "--", "sh", "-c", "nvcc --dryrun -c k.cu").stderr
+    assert "conda-gcc/bin" in steps and "/shims/" not in steps
 
 
 @pytest.mark.parametrize("variable", ["PYTORCH_NVCC", "NVCC", "OPENMM_CUDA_COMPILER"])

@@ -1,14 +1,11 @@
-"""Keeping a ccache that stands in front of cudashim from serving stale objects.
-
-On a hit such a ccache never runs us, and it knows a shim only by its size and time. So the hooks make its
-"compiler check" a call to `identify`, whose output it hashes.
-"""
+"""The "compiler check" that the hooks give a ccache in front of cudashim: it hashes the output of `identify`."""
 
 from __future__ import annotations
 
 import os
 
 from cudashim.launch import log
+from cudashim.launch.identity import fingerprint, identity
 from cudashim.launch.invocation import resolve
 from cudashim.launch.prepare import plan_invocation
 from cudashim.store.machine import Machine
@@ -32,24 +29,11 @@ def identify(arguments: list[str], environ: dict[str, str], cwd: str) -> int:
     invocation = resolve(machine, words)
     plan = plan_invocation(machine, invocation)
     asked_about = [compiler.path for name in arguments if (compiler := find_compiler(machine, name))]
-    print([_fingerprint(machine, path) for path in (invocation.compiler, *asked_about)])
-    print([is_shim(machine, name) for name in arguments], [fix.as_json() for fix in plan.fixes])
-    if toolchain := plan.toolchain:  # The programs may be scripts that run something else.
-        print(toolchain.host.version, toolchain.nvcc and toolchain.nvcc.version)
+    print(identity(machine, invocation, plan))
+    print([fingerprint(machine, path) for path in asked_about], [is_shim(machine, name) for name in arguments])
     if plan.command:  # ccache overlooks nvcc's variables and some spellings of its options files.
         print([word.text for word in plan.command.words if word.origin])
     if plan.sources and (tally := environ.get("CUDASHIM_TALLY")):
         hit = {"CUDASHIM_TALLY": tally, "CCACHE_DISABLE": "1"}
         log.record(hit, cwd, plan.sources, words, plan.argv, log.fixed_fields(invocation, plan))
     return 0
-
-
-def _fingerprint(machine: Machine, program: str) -> str:
-    """By contents, so that machines which share a cache agree."""
-
-    def compute(inner: Machine) -> str:
-        import hashlib
-
-        return hashlib.sha256(inner.read(program)).hexdigest()
-
-    return machine.cached(("fingerprint", machine.absolute(program)), compute)

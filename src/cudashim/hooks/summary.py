@@ -9,6 +9,7 @@ from collections.abc import Iterable, Iterator
 from typing import Any
 
 from cudashim.diagnosis.pasting import counted
+from cudashim.parse.host import LANGUAGE_OF_SUFFIX
 from cudashim.toolchain.lookup import family_of_name
 
 # The diagnosis needs a sample of the compiles, and a large build's whole log would not fit the memory budget.
@@ -60,10 +61,13 @@ def summary(tally: Tally, unhooked: dict[tuple[str, str], str], filters_architec
         yield "no compile was seen" + ("" if escaped else ": the build had nothing to do, or escaped the hooks")
     for compiler, sources in escaped.items():
         more = f" and {len(sources) - 1} more" if len(sources) > 1 else ""
-        yield f"{compiler} escaped the hooks, compiling {os.path.basename(sources[0])}{more}; {_remedy(compiler)}"
+        remedy = _remedy(compiler, sources[0])
+        yield f"{compiler} escaped the hooks, compiling {os.path.basename(sources[0])}{more}; {remedy}"
 
 
-def _remedy(compiler: str) -> str:
-    name = os.path.basename(compiler)
-    language = "CUDA" if family_of_name(name) == "nvcc" else "<LANG>"
+def _remedy(compiler: str, source: str) -> str:
+    language = (
+        "cuda" if family_of_name(compiler) == "nvcc" else LANGUAGE_OF_SUFFIX.get(source.rpartition(".")[2], "c++")
+    )
+    language = language.upper().replace("+", "X")
     return f"have the build call `cudashim {compiler}` (CMake: -DCMAKE_{language}_COMPILER_LAUNCHER=cudashim)"

@@ -6,7 +6,7 @@ import json
 
 from cudashim.errors import UsageError
 from cudashim.store.machine import Machine
-from cudashim.toolchain.search_paths import unhooked_variables
+from cudashim.toolchain.variables import unhooked_variables
 
 _VARIABLE = "CUDASHIM_UNDO"
 

@@ -25,6 +25,7 @@ from cudashim.toolchain.lookup import (
     which,
 )
 from cudashim.toolchain.probe import ask
+from cudashim.toolchain.variables import with_other_host_compilers
 
 
 def hooked(machine: Machine, with_cuda: bool) -> dict[str, str]:
@@ -115,19 +116,27 @@ def _runtime_compilers(machine: Machine, launcher: str) -> dict[str, str]:
 
 
 def _host_compilers(machine: Machine, backends: str) -> dict[str, str]:
-    """CC and its kin, where they hold a full path that no other hook would reach, as conda's compilers set them."""
-    hooks = {}
+    """The variables that hold a host compiler's full path which no other hook would reach, as conda sets them."""
+
+    def escapes(path: str) -> bool:
+        if not (path.startswith("/") and family_of_name(path) and machine.is_program(path)) or is_shim(machine, path):
+            return False
+        if family_of_name(machine.real(path)) != "gcc":
+            return True
+        return not ask(machine, [path, "-print-prog-name=cc1"], {"COMPILER_PATH": backends})[1].startswith(backends)
+
+    def for_nvcc(path: str) -> str:
+        # Not by name: nvcc puts its own directory, which in a conda env has the compiler, first on PATH.
+        shim = shim_for(machine, path) if escapes(path) else path
+        return shim if shlex.quote(shim) == shim and "," not in shim else path
+
+    hooks = with_other_host_compilers(machine, for_nvcc)
     for name in ("CC", "CXX", "CUDAHOSTCXX"):
         path, space, flags = machine.getenv(name).partition(" ")
-        if not (path.startswith("/") and family_of_name(path) and machine.is_program(path)) or is_shim(machine, path):
-            continue
-        if family_of_name(machine.real(path)) == "gcc":
-            _, backend = ask(machine, [path, "-print-prog-name=cc1"], {"COMPILER_PATH": backends})
-            if backend.startswith(backends):
-                continue
-        # By name if possible: builds copy these variables into what they install.
-        base = os.path.basename(path)
-        hooks[name] = (base if which(machine, base) == path else shim_for(machine, path)) + space + flags
+        if escapes(path):
+            # By name if possible: builds copy these variables into what they install.
+            base = os.path.basename(path)
+            hooks[name] = (base if which(machine, base) == path else shim_for(machine, path)) + space + flags
     return hooks
 
 

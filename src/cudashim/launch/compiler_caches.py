@@ -34,11 +34,13 @@ def cache_for_tree(machine: Machine) -> list[str]:
     return [ccache] if ccache else []
 
 
+def has_our_compiler_check(machine: Machine) -> bool:
+    return " --identify " in machine.getenv("CCACHE_COMPILERCHECK")
+
+
 def without_our_compiler_check(machine: Machine) -> dict[str, str | None]:
     """A cache behind us sees the real compiler and our edits, so it need not ask us to identify them."""
-    if " --identify " in machine.getenv("CCACHE_COMPILERCHECK"):
-        return {"CCACHE_COMPILERCHECK": machine.getenv(SAVED_CHECK) or None}
-    return {}
+    return {"CCACHE_COMPILERCHECK": machine.getenv(SAVED_CHECK) or None} if has_our_compiler_check(machine) else {}
 
 
 def _would_look(machine: Machine) -> bool:

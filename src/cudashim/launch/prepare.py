@@ -14,7 +14,7 @@ from cudashim.parse.nvcc import is_nvcc_temporary
 from cudashim.plan.model import Fix, Plan
 from cudashim.store.machine import Machine
 from cudashim.toolchain.lookup import BUILD_TOOLS, LAUNCHER, with_real_host_compiler
-from cudashim.toolchain.search_paths import compiler_variables
+from cudashim.toolchain.variables import compiler_variables
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -56,15 +56,18 @@ def prepare(machine: Machine, argv: list[str]) -> tuple[Recipe, bool]:
         raise CudashimError(f"{invocation.compiler} keeps calling cudashim; have it name the real compiler's full path")
     plan = Plan(invocation.argv) if depth else plan_invocation(machine, invocation)
 
-    variables: dict[str, str | None] = dict.fromkeys(plan.unset)
+    if cache := recipe.preprocessing_cache(argv):
+        from cudashim.launch.identity import with_identity
+
+        plan.argv = with_identity(machine, cache, invocation, plan)
+    variables = compiler_variables(machine) if invocation.family else {}
+    variables.update(dict.fromkeys(plan.unset))
     if (tool := os.path.basename(invocation.compiler)) in BUILD_TOOLS:
         from cudashim.hooks.build_tools import adapted
 
         plan.argv, variables = adapted(machine, tool, plan.argv)
         plan.exact = True
     wrappers = invocation.wrappers
-    if invocation.family:
-        variables.update(compiler_variables(machine))
     if plan.command or depth:
         variables["CUDASHIM_PLANNED"] = "1" * (depth + 1)
     if plan.command:

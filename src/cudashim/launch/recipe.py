@@ -1,5 +1,6 @@
 """A recipe is a finished plan with the file names left blank, so the other sources of a target reuse it."""
 
+import posix
 import sys
 
 from cudashim.store import cache
@@ -41,7 +42,7 @@ def shape(argv: "list[str]") -> "list[str]":
             if dot and suffix in _SOURCE_SUFFIXES:
                 folder, slash, name = stem.rpartition("/")
                 blanked = f"{folder}{slash}{name[:6] if name.startswith(_TELLING_NAMES) else ''}{BLANK}.{suffix}"
-            elif previous in _OUTPUT_OPTIONS and suffix in ("o", "d", "s", "ii", "obj", "lo", "Tpo"):
+            elif previous in _OUTPUT_OPTIONS and suffix in ("o", "d", "s", "i", "ii", "obj", "lo", "Tpo"):
                 blanked = BLANK
         words.append(blanked)
         previous = word
@@ -49,7 +50,16 @@ def shape(argv: "list[str]") -> "list[str]":
 
 
 def key(words: "list[str]", argv: "list[str]", cwd: str) -> str:
-    return f"{cwd}\0{sum(map(len, argv)) // LENGTH_STEP}\0" + "\0 ".join(words)
+    return f"{cwd}\0{preprocessing_cache(argv)}{sum(map(len, argv)) // LENGTH_STEP}\0" + "\0 ".join(words)
+
+
+def preprocessing_cache(argv: "list[str]") -> str:
+    """The compiler cache that is running this command to learn what to hash, if one is."""
+    try:
+        caller = posix.readlink(f"/proc/{posix.getppid()}/exe").rpartition("/")[2] if "-E" in argv else ""
+    except OSError:
+        return ""
+    return caller if caller in ("ccache", "sccache") else ""
 
 
 def recall(argv: "list[str]", environ: "dict[str, str]", cwd: str) -> "Recipe | None":

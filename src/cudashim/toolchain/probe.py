@@ -7,7 +7,7 @@ import subprocess
 
 from cudashim.errors import CudashimError
 from cudashim.parse.nvcc import FLAG_VARIABLES
-from cudashim.toolchain.search_paths import compiler_variables
+from cudashim.toolchain.variables import compiler_variables
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -30,11 +30,8 @@ def ask(machine: Machine, argv: list[str], variables: dict[str, str] | None = No
     real = machine.real(argv[0])
     for path in (argv[0], os.path.dirname(real), os.path.dirname(os.path.dirname(real)) + "/conda-meta"):
         machine.watch(path)
-    environ = {name: value for name, value in machine.environ.items() if name not in _UNSET}
-    for name, value in compiler_variables(machine.unwatched()).items():
-        del environ[name]
-        if value:
-            environ[name] = value
+    inherited = {**machine.environ, **compiler_variables(machine.unwatched())}
+    environ = {name: value for name, value in inherited.items() if value is not None and name not in _UNSET}
     environ.update(LC_ALL="C", CUDASHIM_PLANNED="1", **(variables or {}))
     try:
         done = subprocess.run(

@@ -1,0 +1,50 @@
+"""What decides an object besides the command that a compiler cache in front of cudashim sees.
+
+On a hit such a cache never runs us, and it knows a shim only by its size and time.
+"""
+
+from __future__ import annotations
+
+from cudashim.launch.compiler_caches import has_our_compiler_check
+from cudashim.store.artifacts import digest, text_file
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from cudashim.launch.invocation import Invocation
+    from cudashim.plan.model import Plan
+    from cudashim.store.machine import Machine
+
+# The pragmas cancel out, and unlike a comment they survive preprocessing.
+_MARKER = """\
+/* A cache that sees __TIME__ runs the preprocessor, and so cudashim, before it looks for a hit. */
+#pragma pack(push, cudashim_{0})
+#pragma pack(pop, cudashim_{0})
+"""
+
+
+def identity(machine: Machine, invocation: Invocation, plan: Plan) -> list[object]:
+    parts: list[object] = [fingerprint(machine, invocation.compiler), [fix.as_json() for fix in plan.fixes]]
+    if toolchain := plan.toolchain:  # The programs may be scripts that run something else.
+        parts += [toolchain.host.version, toolchain.nvcc and toolchain.nvcc.version]
+    return parts
+
+
+def with_identity(machine: Machine, cache: str, invocation: Invocation, plan: Plan) -> list[str]:
+    """The argv for a cache's own run of the preprocessor, whose output it hashes and then discards."""
+    if not (plan.command and plan.sources) or (cache == "ccache" and has_our_compiler_check(machine)):
+        return plan.argv
+    marker = text_file(machine, "identity.h", _MARKER.format(digest(identity(machine, invocation, plan))))
+    # Last, since a precompiled header has to be the first.
+    end = len(plan.argv) - len(plan.command.argv[plan.command.end :])
+    return [*plan.argv[:end], "-include", marker, *plan.argv[end:]]
+
+
+def fingerprint(machine: Machine, program: str) -> str:
+    """By contents, so that machines which share a cache agree."""
+
+    def compute(inner: Machine) -> str:
+        import hashlib
+
+        return hashlib.sha256(inner.read(program)).hexdigest()
+
+    return machine.cached(("fingerprint", machine.absolute(program)), compute)
