@@ -7,7 +7,6 @@ import shlex
 
 from cudashim.errors import UsageError
 from cudashim.hooks.build_tools import must_hook_compiler_checks
-from cudashim.hooks.ccache import compiler_check
 from cudashim.hooks.shims import backend_shims, compilers_on_path, exact_shims, shim_following, shim_for
 from cudashim.hooks.undo import record, unhooked
 from cudashim.launch.compiler_caches import SAVED_CHECK
@@ -26,6 +25,8 @@ from cudashim.toolchain.lookup import (
 )
 from cudashim.toolchain.probe import ask
 from cudashim.toolchain.variables import with_other_host_compilers
+
+_BUILT_IN_CHECKS = ("", "mtime", "content", "none")
 
 
 def hooked(machine: Machine, with_cuda: bool) -> dict[str, str]:
@@ -142,8 +143,11 @@ def _host_compilers(machine: Machine, backends: str) -> dict[str, str]:
 
 def _caches(machine: Machine, launcher: str) -> dict[str, str]:
     users_check = machine.getenv("CCACHE_COMPILERCHECK")
+    # ccache splits the setting at blanks and semicolons, with no quoting. The launcher is also on PATH.
+    word = launcher if len(launcher.replace(";", " ").split()) == 1 else LAUNCHER
+    is_command = users_check not in _BUILT_IN_CHECKS and not users_check.startswith("string:")
     return {
-        "CCACHE_COMPILERCHECK": compiler_check(launcher, users_check),
+        "CCACHE_COMPILERCHECK": f"{word} --identify %compiler%" + (f"; {users_check}" if is_command else ""),
         SAVED_CHECK: users_check,
         # An sccache in front of us then runs the preprocessor, through us, before it looks for a hit.
         "SCCACHE_DIRECT": "false",

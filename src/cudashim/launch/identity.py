@@ -6,13 +6,21 @@ On a hit such a cache never runs us, and it knows a shim only by its size and ti
 from __future__ import annotations
 
 from cudashim.launch.compiler_caches import has_our_compiler_check
+from cudashim.launch.invocation import resolve
+from cudashim.launch.log import fixed_fields
+from cudashim.launch.prepare import plan_invocation, remember, templates
 from cudashim.store.artifacts import digest, text_file
+from cudashim.store.machine import Machine
+from cudashim.toolchain.lookup import find_compiler, is_shim
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from cudashim.launch.invocation import Invocation
+    from cudashim.launch.recipe import Template
     from cudashim.plan.model import Plan
-    from cudashim.store.machine import Machine
+
+    # (the text for ccache to hash, the edited command, its sources, the log's fixed fields)
+    Answer = tuple[str, Template, Template, str]
 
 # The pragmas cancel out, and unlike a comment they survive preprocessing.
 _MARKER = """\
@@ -22,24 +30,43 @@ _MARKER = """\
 """
 
 
-def identity(machine: Machine, invocation: Invocation, plan: Plan) -> list[object]:
-    parts: list[object] = [fingerprint(machine, invocation.compiler), [fix.as_json() for fix in plan.fixes]]
-    if toolchain := plan.toolchain:  # The programs may be scripts that run something else.
-        parts += [toolchain.host.version, toolchain.nvcc and toolchain.nvcc.version]
-    return parts
+def answer_and_remember(
+    question: list[str], compilers: list[str], words: list[str], environ: dict[str, str], cwd: str
+) -> Answer:
+    """For the compiler check, which ccache runs on each of `compilers` when it is called with `words`."""
+    machine = Machine(environ, cwd)
+    invocation = resolve(machine, words)
+    plan = plan_invocation(machine, invocation)
+    facts = _identity(machine, invocation, plan)
+    for name in compilers:
+        if compiler := find_compiler(machine, name):
+            facts += [_fingerprint(machine, compiler.path), is_shim(machine, name)]
+    if plan.command:  # ccache overlooks nvcc's variables and some spellings of its options files.
+        facts += [word.text for word in plan.command.words if word.origin]
+    template, general = templates(question, invocation, plan)
+    answer = ascii(facts), template(plan.argv), template(plan.sources), fixed_fields(invocation, plan)
+    remember(machine, question, general, answer)
+    return answer
 
 
 def with_identity(machine: Machine, cache: str, invocation: Invocation, plan: Plan) -> list[str]:
     """The argv for a cache's own run of the preprocessor, whose output it hashes and then discards."""
     if not (plan.command and plan.sources) or (cache == "ccache" and has_our_compiler_check(machine)):
         return plan.argv
-    marker = text_file(machine, "identity.h", _MARKER.format(digest(identity(machine, invocation, plan))))
+    marker = text_file(machine, "identity.h", _MARKER.format(digest(_identity(machine, invocation, plan))))
     # Last, since a precompiled header has to be the first.
     end = len(plan.argv) - len(plan.command.argv[plan.command.end :])
     return [*plan.argv[:end], "-include", marker, *plan.argv[end:]]
 
 
-def fingerprint(machine: Machine, program: str) -> str:
+def _identity(machine: Machine, invocation: Invocation, plan: Plan) -> list[object]:
+    parts: list[object] = [_fingerprint(machine, invocation.compiler), [fix.as_json() for fix in plan.fixes]]
+    if toolchain := plan.toolchain:  # The programs may be scripts that run something else.
+        parts += [toolchain.host.version, toolchain.nvcc and toolchain.nvcc.version]
+    return parts
+
+
+def _fingerprint(machine: Machine, program: str) -> str:
     """By contents, so that machines which share a cache agree."""
 
     def compute(inner: Machine) -> str:

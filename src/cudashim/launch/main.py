@@ -17,10 +17,10 @@ def main(argv: "list[str]") -> "NoReturn":
         environ = process.original_environment()
         cwd = process.working_directory()
         if argv[1:2] == ["--identify"]:
-            from cudashim.hooks.ccache import identify
+            from cudashim.launch.compiler_check import identify
 
             sys.exit(identify(argv[2:], environ, cwd))
-        known = recipe.recall(argv, environ, cwd)
+        known: recipe.Recipe | None = recipe.recall(argv, environ, cwd)
         if known is None and _is_subcommand(argv):
             from cudashim.cli.main import main as run_subcommand
 

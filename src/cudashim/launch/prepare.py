@@ -100,8 +100,12 @@ def templates(argv: list[str], invocation: Invocation, plan: Plan) -> tuple[Call
 def prepare_and_remember(argv: list[str], environ: dict[str, str], cwd: str) -> Recipe:
     machine = Machine(environ, cwd)
     prepared, general = prepare(machine, argv)
-    machine.save(recipe.key(recipe.shape(argv) if general else argv, argv, cwd), prepared)
+    remember(machine, argv, general, prepared)
     return prepared
+
+
+def remember(machine: Machine, argv: list[str], general: bool, value: object) -> None:
+    machine.save(recipe.key(recipe.shape(argv) if general else argv, argv, machine.cwd), value)
 
 
 def _is_one_compile(machine: Machine, plan: Plan) -> bool:

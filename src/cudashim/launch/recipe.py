@@ -7,7 +7,7 @@ from cudashim.store import cache
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from typing import Optional, Union
+    from typing import Any, Optional, Union
 
     # A word, or the position in the caller's argv from which to take it.
     Template = list[Union[str, int]]
@@ -62,7 +62,8 @@ def preprocessing_cache(argv: "list[str]") -> str:
     return caller if caller in ("ccache", "sccache") else ""
 
 
-def recall(argv: "list[str]", environ: "dict[str, str]", cwd: str) -> "Recipe | None":
+def recall(argv: "list[str]", environ: "dict[str, str]", cwd: str) -> "Any":
+    """What was stored for this command, or for any of its shape; else None."""
     entry = cache.load(key(shape(argv), argv, cwd), environ) or cache.load(key(argv, argv, cwd), environ)
     return entry[0] if entry else None
 
