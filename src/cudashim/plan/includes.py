@@ -8,12 +8,12 @@ from cudashim.plan.conflicts import cuda_demands, unmet, whole_directory_demands
 from cudashim.plan.edits import Editor
 from cudashim.plan.model import Fix
 from cudashim.plan.safety import can_mask, is_harmless
-from cudashim.plan.views import View, with_masks, with_views
+from cudashim.plan.views import View, with_demoted_last, with_masks, with_views
 from cudashim.policy.model import CUDA_SCOPES
 from cudashim.search.cuda_names import CCCL
 from cudashim.search.groups import Classifier
 from cudashim.search.order import Directory, all_mentions, search_order
-from cudashim.search.toolkit_choice import host_toolkit, named_toolkits, own_toolkit
+from cudashim.search.toolkit_choice import host_toolkit, own_toolkit
 from cudashim.toolchain.ambient import ambient_toolkit
 from cudashim.toolchain.cmake_tree import is_compiler_probe
 
@@ -41,7 +41,7 @@ class IncludePlanner:
         self._with_cuda = any(rule.always for rule in policy.additions)
         self.toolkit = (
             own_toolkit(machine, toolchain, self.before)
-            or host_toolkit(machine, toolchain, named_toolkits(machine, toolchain, self.before))
+            or host_toolkit(machine, toolchain, self.before)
             or (ambient_toolkit(machine, toolchain.host.processor) if self._with_cuda else None)
         )
         self._classifier = Classifier(machine, command, toolchain, self.toolkit, policy)
@@ -92,8 +92,9 @@ class IncludePlanner:
             options = list(arrangements(current, standing + demands))
             yield from (new for new in options if is_harmless(machine, self._command, current, new, demands))
             # A view of the winner at -I would let its headers warn. Respelling the loser's others is the lesser evil.
-            for new in options if self._command.warnings_are_errors else ():
-                if can_mask(machine, self._command, current, new, demands):
+            for option in options if self._command.warnings_are_errors else ():
+                new = with_demoted_last(current, option)
+                if not unmet(standing + demands, new.order) and can_mask(machine, self._command, current, new, demands):
                     yield with_masks(machine, current, new, demands)
         yield with_views(machine, current, demands, as_user=False)
         yield with_views(machine, current, demands, as_user=True)

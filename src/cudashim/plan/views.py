@@ -33,6 +33,12 @@ class View(Directory):
         return f"shows {shown} of {self.source.path}"
 
 
+def with_demoted_last(current: Arrangement, moved: Arrangement) -> Arrangement:
+    """An #include_next in a masked header must meet every other directory before it meets that header again."""
+    was_user = set(current.user)
+    return Arrangement(moved.user, sorted(moved.system, key=lambda directory: directory in was_user))
+
+
 def with_masks(machine: Machine, current: Arrangement, moved: Arrangement, demands: list[Demand]) -> Arrangement:
     """`moved`, with a view of the uncontested entries left in the place of each -I directory that it demotes."""
 
@@ -42,7 +48,8 @@ def with_masks(machine: Machine, current: Arrangement, moved: Arrangement, deman
 
     demoted = set(current.user) - set(moved.user)
     user = [entry for directory in current.user for entry in (mask(directory) if directory in demoted else [directory])]
-    return Arrangement(user, moved.system)
+    system = [directory.named_last() if directory in demoted else directory for directory in moved.system]
+    return Arrangement(user, system)
 
 
 def with_views(machine: Machine, current: Arrangement, demands: list[Demand], as_user: bool) -> Arrangement:

@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
-from cudashim.search.environments import in_environment
+from cudashim.search.environments import in_environment, wheel_package
 from cudashim.toolchain.ambient import configured_toolkit, exported_toolkit, toolkit_of_nvcc
-from cudashim.toolchain.cmake_tree import cmake_cache
+from cudashim.toolchain.cmake_tree import NVCC_SETTINGS, cmake_cache
 from cudashim.toolchain.lookup import family_of_name, is_shim_directory, path_directories
 from cudashim.toolchain.toolkit import RUNTIME_HEADER, Toolkit, toolkit_at, toolkit_owning
+from cudashim.toolchain.versions import declared_version
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -18,7 +19,7 @@ _SIGNS_INSIDE = frozenset([RUNTIME_HEADER, "cub"])
 _SIGNS_BESIDE = frozenset(["targets", "conda-meta"])
 
 
-def named_toolkits(machine: Machine, toolchain: Toolchain, order: list[Directory]) -> list[Toolkit]:
+def _named_toolkits(machine: Machine, toolchain: Toolchain, order: list[Directory]) -> list[Toolkit]:
     """The toolkits that the search order has a part of, in that order."""
     toolkits: dict[object, Toolkit] = {}
     for directory in order:
@@ -45,9 +46,10 @@ def own_toolkit(machine: Machine, toolchain: Toolchain, order: list[Directory]) 
     return toolkit_at(machine, root, toolchain.host.processor) if root else None
 
 
-def host_toolkit(machine: Machine, toolchain: Toolchain, named: list[Toolkit]) -> Toolkit | None:
+def host_toolkit(machine: Machine, toolchain: Toolchain, order: list[Directory]) -> Toolkit | None:
     """For a host compile, the toolkit that the same build's device compiles use, as far as we can tell."""
     processor = toolchain.host.processor
+    named = _named_toolkits(machine, toolchain, order)
     beneath_nvcc = machine.getenv("_HERE_")
     known = (
         (toolkit_at(machine, f"{beneath_nvcc}/..", processor) if beneath_nvcc else None)
@@ -59,14 +61,27 @@ def host_toolkit(machine: Machine, toolchain: Toolchain, named: list[Toolkit]) -
         background = {machine.identity(root) for root in (machine.getenv("CONDA_PREFIX"), "/usr") if root}
         deliberate = [toolkit for toolkit in named if machine.identity(toolkit.root) not in background]
         outside = [toolkit for toolkit in deliberate if not in_environment(machine, toolkit.include)]
-        candidates = outside or deliberate
+        # Unlike a prefix's `include`, its `targets` has nothing else that a build could want.
+        searched = {directory.identity for directory in order if "/targets/" in directory.path}
+        targets = [toolkit for toolkit in named if machine.identity(toolkit.include) in searched]
+        candidates = outside or deliberate or targets
         if len(candidates) == 1:
             return candidates[0]
         known = exported_toolkit(machine, processor) or _shimmed_toolkit(machine, processor)
         if candidates and not any(_same_root(machine, toolkit, known) for toolkit in candidates):
             return candidates[0]
+        if known and not candidates and _names_another_runtime_wheel(machine, order, known):
+            return None
     # The named one knows the target of a cross build.
     return next((toolkit for toolkit in named if _same_root(machine, toolkit, known)), known or next(iter(named), None))
+
+
+def _names_another_runtime_wheel(machine: Machine, order: list[Directory], guess: Toolkit) -> bool:
+    """A build that names only that will link the wheel's library, whatever else this shell has."""
+    holders = (directory.path for directory in order if RUNTIME_HEADER in machine.among(directory.path, _SIGNS_INSIDE))
+    return any(
+        wheel_package(machine, path) and declared_version(machine, path, "runtime") != guess.version for path in holders
+    )
 
 
 def _same_root(machine: Machine, toolkit: Toolkit, other: Toolkit | None) -> bool:
@@ -78,8 +93,9 @@ def _stands_alone(machine: Machine, toolkit: Toolkit) -> bool:
 
 
 def _cmake_toolkit(machine: Machine, processor: str) -> Toolkit | None:
-    compiler = cmake_cache(machine).get("CMAKE_CUDA_COMPILER", "").partition(";")[0]
-    return toolkit_of_nvcc(machine, compiler, processor) if family_of_name(compiler) == "nvcc" else None
+    compilers = (cmake_cache(machine).get(name, "").partition(";")[0] for name in NVCC_SETTINGS)
+    nvcc = next((compiler for compiler in compilers if family_of_name(compiler) == "nvcc"), None)
+    return toolkit_of_nvcc(machine, nvcc, processor) if nvcc else None
 
 
 def _shimmed_toolkit(machine: Machine, processor: str) -> Toolkit | None:

@@ -8,7 +8,9 @@ TYPE_CHECKING = False
 if TYPE_CHECKING:
     from cudashim.store.machine import Machine
 
-_WANTED = ("CMAKE_CUDA_COMPILER:", "CMAKE_HOME_DIRECTORY:", "CCACHE")
+# Of the CUDA language, FindCUDAToolkit and FindCUDA.
+NVCC_SETTINGS = ("CMAKE_CUDA_COMPILER", "CUDAToolkit_NVCC_EXECUTABLE", "CUDA_NVCC_EXECUTABLE")
+_WANTED = (*(f"{name}:" for name in NVCC_SETTINGS), "CMAKE_HOME_DIRECTORY:", "CCACHE")
 _PROBES = ("CompilerId", "CompilerABI")
 
 
