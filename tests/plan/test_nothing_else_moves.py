@@ -132,6 +132,35 @@ def test_the_toolkits_headers_stay_system_headers_when_no_directory_can_move(box
 
 
 @pytest.mark.parametrize("compiler", ["g++", "clang++-19"])
+def test_include_next_from_the_environment_still_reaches_the_next_directory(box, compiler):
+    cuda, env = toolkit("12.1"), box.conda_env(stray("OLD"))
+    (env / "wrapped.h").write_text("#ifndef WRAPPER\n#define WRAPPER\n#include_next <wrapped.h>\n#endif")
+    box.write("later/wrapped.h", "int inner;")
+    command = [program(compiler), "-Werror", "-I", env, "-isystem", cuda.include, "-isystem", "later"]
+    source = box.write("m.cpp", "#include <wrapped.h>\nint *p = &inner;")
+    for launcher in ([], [CUDASHIM]):
+        box.run(*launcher, *command, "-MMD", "-c", source)
+    assert inside(box.winner(CUB, CUDASHIM, *command), cuda.include)
+
+
+def test_a_newer_cccl_that_a_package_keeps_in_three_directories(box):
+    package = box.root / "site-packages/package/cccl"
+    parts = {"cub": "cub", "thrust": "thrust", "cuda": "libcudacxx/include", "nv": "libcudacxx/include"}
+    for name, folder in parts.items():
+        link_tree(stray("NEW") / name, package / folder / name)
+    flags = [f"-I{package / folder}" for folder in dict.fromkeys(parts.values())]
+    for header in (CUB, "cuda/std/utility"):
+        assert inside(box.winner(header, CUDASHIM, toolkit("13.0").nvcc, *flags), package)
+
+
+def test_a_projects_own_include_directory_after_a_virtualenv_was_made_in_its_root(box):
+    link_tree(stray("QUIET") / "cub", box.work / "include/cub")
+    for name in ("pyvenv.cfg", "setup.py"):
+        box.write(name)
+    assert inside(box.winner(CUB, CUDASHIM, toolkit("13.0").nvcc, "-Iinclude"), box.work)
+
+
+@pytest.mark.parametrize("compiler", ["g++", "clang++-19"])
 def test_the_environments_other_headers_stay_in_the_depfile(box, compiler):
     cuda = toolkit("13.0")
     env = box.conda_env(stray("QUIET"))

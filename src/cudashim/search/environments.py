@@ -10,6 +10,7 @@ TYPE_CHECKING = False
 if TYPE_CHECKING:
     from cudashim.store.machine import Machine
 
+PROJECT_FILES = frozenset([".git", "CMakeLists.txt", "Makefile", "meson.build", "pyproject.toml", "setup.py"])
 _PREFIX_MARKERS = frozenset(["conda-meta", "pyvenv.cfg"])
 
 
@@ -19,7 +20,9 @@ def environment_prefix(machine: Machine, folder: str) -> str | None:
         parts = path.removesuffix("/cccl").split("/")
         if parts.pop() == "include":
             for prefix in (parts, parts[:-2]) if parts[-2:-1] == ["targets"] else (parts,):
-                if machine.among("/".join(prefix) or "/", _PREFIX_MARKERS):
+                found = machine.among("/".join(prefix) or "/", _PREFIX_MARKERS | PROJECT_FILES)
+                # After `python -m venv .`, the `include` is still the project's.
+                if "conda-meta" in found or found == {"pyvenv.cfg"}:
                     return "/".join(prefix)
     return None
 

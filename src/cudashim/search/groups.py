@@ -7,7 +7,7 @@ import os
 from cudashim.parse.command import BUILT_IN
 from cudashim.policy.globs import matches_any
 from cudashim.search.cuda_names import CCCL, MARKERS, is_cuda_name
-from cudashim.search.environments import environment_prefix, wheel_package
+from cudashim.search.environments import PROJECT_FILES, environment_prefix, wheel_package
 from cudashim.toolchain.versions import cccl_versions, declared_version
 
 TYPE_CHECKING = False
@@ -20,8 +20,9 @@ if TYPE_CHECKING:
     from cudashim.toolchain.toolkit import Toolkit
 
 _STDLIB = frozenset(["cstdlib", "iostream"])
+# In CCCL's own repository, which packages copy, each part has its own include directory.
+_CCCL_REPOSITORY = {"cub": "/cub", "thrust": "/thrust", "libcu++": "/libcudacxx/include"}
 _LIBC = frozenset(["stdlib.h", "stdio.h"])
-_PROJECT_FILES = frozenset([".git", "CMakeLists.txt", "Makefile", "meson.build", "pyproject.toml", "setup.py"])
 
 
 class Classifier:
@@ -97,7 +98,7 @@ class Classifier:
         above = set(machine.ancestors(machine.real(folder)))
         for start in map(machine.real, [*self._sources, machine.cwd]):
             shared = [path for path in machine.ancestors(start) if path in above]
-            if start in above or any(machine.among(path, _PROJECT_FILES) for path in shared):
+            if start in above or any(machine.among(path, PROJECT_FILES) for path in shared):
                 return True
         return False
 
@@ -108,6 +109,10 @@ class Classifier:
 def is_chosen_upgrade(machine: Machine, folder: str, toolkit: Toolkit) -> bool:
     """Whether a CCCL is complete, newer than the toolkit's, supports it, and is not part of another toolkit."""
     versions = set(cccl_versions(machine, folder))
+    for part in _CCCL_REPOSITORY.values():
+        if () in versions and (real := machine.real(folder)).endswith(part):
+            root = real.removesuffix(part)
+            versions = {declared_version(machine, root + path, name) for name, path in _CCCL_REPOSITORY.items()}
     version = versions.pop()
     if versions or not version or version <= toolkit.cccl_version:
         return False
