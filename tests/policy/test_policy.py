@@ -40,6 +40,11 @@ def test_the_file_above_the_source_serves_an_out_of_tree_build(box):
     box.cudashim("gcc", "-c", "../source/deep/a.c")
 
 
+def test_a_broken_link_to_a_policy_is_an_error(box):
+    (box.work / "cudashim.toml").symlink_to("moved.toml")
+    assert "cudashim.toml: No such file" in box.cudashim("gcc", "-c", box.write("a.c"), check=False).stderr
+
+
 @pytest.mark.skipif(os.geteuid() != 0, reason="only root can give a file away")
 def test_another_users_file_is_not_trusted(box):
     os.chown(box.write("cudashim.toml", order("theirs")), 65534, 65534)
@@ -69,6 +74,7 @@ def test_files_as_people_save_them(box, saved):
         ("[[order]]\nname = 'mine'\nfirst = 'env'\nthen = 'toolkit'", '"toolkit-before-env"'),
         ("[[order]]\nname = 'mine'\nfirst = 'env'\nthen = 'toolkit'", '"mine"'),
         (order("a") + order("a"), 'two rules are named "a"'),
+        ("[groups]\ndisable = ['toolkit-before-env']", "above the first table"),
         (order("a") + "disable = ['a']", "above the first table"),
         ("disable = ['toolkit-before-evn']", 'did you mean "toolkit-before-env"'),
         ("use = 'everything'", "unknown shipped policy"),

@@ -40,4 +40,6 @@ def _nearest(machine: Machine, starts: list[str], untrusted: list[str]) -> str |
             if trusted_owner(os.stat(path).st_uid) and trusted_owner(os.lstat(path).st_uid):
                 return path
             untrusted.append(path)
+        elif os.path.islink(path) and trusted_owner(os.lstat(path).st_uid):
+            return path  # Reading it will say that the link is broken.
     return None

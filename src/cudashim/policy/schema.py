@@ -46,6 +46,8 @@ def read_file(machine: Machine, path: str) -> dict[str, Any]:
     groups = settings.get("groups", {})
     settings["groups"] = {}
     for name, globs in _checked(groups, dict.fromkeys(groups, list), f"{path}: [groups]:").items():
+        if name in _TOP:
+            raise UsageError(f'{path}: [groups]: "{name}" is a setting; move it above the first table')
         if name in BUILT_IN_GROUPS:
             raise UsageError(f'{path}: [groups]: "{name}" is a built-in group; choose another name')
         settings["groups"][name] = {"globs": _absolute(machine, globs, path), "written": globs, "file": path}
