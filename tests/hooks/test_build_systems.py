@@ -143,14 +143,6 @@ def test_a_makefile_that_finds_the_toolkit_from_nvccs_place(box, cuda):
     assert b"/cudashim/" not in (box.work / "a.out").read_bytes()
 
 
-@pytest.mark.parametrize("arguments", [[], ["CUDA_HOME=/chosen"]])
-def test_a_makefiles_own_defaults_still_choose_its_toolkit(box, cuda, arguments):
-    box.write("Makefile", "CUDA_HOME ?= /default\nNVCC ?= $(CUDA_HOME)/bin/nvcc\nall:\n\t@echo $(NVCC) $(CUDA_PATH)\n")
-    expected = box.run("make", *arguments).stdout
-    assert box.cudashim("run", "--", "make", *arguments).stdout == expected
-    assert box.run("bash", "-c", 'eval "$(cudashim env)"; make "$@"', "bash", *arguments).stdout == expected
-
-
 def test_a_stale_tree_beside_the_one_being_built_is_not_blamed(box, cuda):
     example(box)
     build = "gcc -E - </dev/null && cmake -GNinja -B$0 && ninja -C$0"

@@ -20,7 +20,7 @@ def test_twice_equals_once_and_undo_restores(box, cuda, shell):
     hook, undo = EVALUATE[shell].format(""), EVALUATE[shell].format("--undo")
     env = {"CMAKE_CXX_COMPILER_LAUNCHER": "ccache", "CCACHE_COMPILERCHECK": "content"}
     start, once, twice, undone = environments(box, shell, [hook, hook, undo], env=env)
-    assert once[b"CUDA_HOME"] == bytes(cuda.root)
+    assert once[b"CUDA_HOME"] == bytes(cuda.root) + b"/"
     assert once[b"CMAKE_CXX_COMPILER_LAUNCHER"].endswith(b"/cudashim-launch;ccache")
     assert twice == once
     assert undone == start
@@ -35,6 +35,11 @@ def test_text_stays_text(box, cuda, shell):
     assert environments(box, shell, steps, env=env)[1][b"CMAKE_C_COMPILER_LAUNCHER"].endswith(f";{nasty}".encode())
     assert (box.work / "k.o").exists()
     assert not (box.work / "pwned").exists()
+
+
+def test_undo_keeps_a_launcher_that_was_added_since(box, cuda):
+    steps = [EVALUATE["bash"].format(""), "CMAKE_C_COMPILER_LAUNCHER+=';ccache'", EVALUATE["bash"].format("--undo")]
+    assert environments(box, "bash", steps)[-1][b"CMAKE_C_COMPILER_LAUNCHER"] == b"ccache"
 
 
 def test_run_and_env_set_the_same_hooks(box, cuda):

@@ -26,6 +26,10 @@ def test_a_command_that_cannot_start(box, command, status):
     assert (result.returncode, result.stderr.count("\n")) == (status, 1)
 
 
+def test_with_standard_output_closed(box):
+    assert "no compile" in box.run("sh", "-c", "cudashim run -- true >&-").stderr
+
+
 def test_the_commands_own_options_and_double_dashes_are_kept(box):
     assert box.cudashim("run", "--", "echo", "--with-cuda", "--", "-h").stdout == "--with-cuda -- -h\n"
 
@@ -124,7 +128,7 @@ def test_nvcc_and_condas_gcc_both_by_their_full_paths(box, cuda, variable, value
 @pytest.mark.parametrize("variable", ["PYTORCH_NVCC", "NVCC", "OPENMM_CUDA_COMPILER"])
 def test_the_variables_that_name_nvcc_for_run_time_builds(box, cuda, variable):
     box.write("k.cu", "#include <cub/version.cuh>\nstatic_assert(CUB_VERSION > 200000);")
-    hostile = "PYTHONHOME=/nowhere PYTHONPATH=/nowhere PATH=/usr/bin COMPILER_PATH="
+    hostile = "PYTHONHOME=/nowhere PYTHONPATH=/nowhere COMPILER_PATH=" + " PATH=/usr/bin" * (variable != "NVCC")
     box.cudashim("run", "--", "sh", "-c", f"{hostile} ${variable} -I$POLLUTED -c k.cu")
     assert (box.work / "k.o").exists()
 

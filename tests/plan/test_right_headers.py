@@ -134,6 +134,24 @@ def test_relative_paths_and_symlinks(box):
         assert inside(box.winner(CUB, CUDASHIM, cuda.nvcc, "-I", spelling), cuda.include)
 
 
+@pytest.mark.parametrize("wrapper", ["nice -n 5", "env CC=/some/gcc", "timeout -k 9 900"])
+def test_behind_another_launcher_with_options(box, wrapper):
+    cuda = toolkit("13.0")
+    box.prepend_path(cuda.nvcc.parent)
+    command = [*wrapper.split(), "nvcc", "-I", stray("QUIET")]
+    assert inside(box.winner(CUB, *command), stray("QUIET"))
+    # Named so, as `cudashim env` is the subcommand.
+    assert inside(box.winner(CUB, box.shims() / "cudashim-launch", *command), cuda.include)
+
+
+@pytest.mark.parametrize(
+    ("value", "fixed"), [("1", False), ("yes", False), ("0", True), ("false", True), ("OFF", True)]
+)
+def test_the_switch_that_disables_cudashim(box, value, fixed):
+    command = [CUDASHIM, toolkit("13.0").nvcc, "-I", stray("QUIET")]
+    assert inside(box.winner(CUB, *command, env={"CUDASHIM_DISABLE": value}), toolkit("13.0").include) == fixed
+
+
 def test_a_newer_cccl_in_the_project_beats_the_environment(box):
     link_tree(stray("NEW"), box.work / "third_party/cccl")
     command = [toolkit("12.1").nvcc, "-I", stray("OLD"), "-I", "third_party/cccl"]

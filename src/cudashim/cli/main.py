@@ -58,7 +58,7 @@ def main(arguments: list[str], environ: dict[str, str], cwd: str) -> int:
     options = build_parser(only=arguments[0] if arguments else "").parse_args(arguments)
     try:
         status: int = options.main(options, Machine(environ, cwd))
-        sys.stdout.flush()
+        print(end="", flush=True)  # Unlike `sys.stdout.flush`, this allows for a closed stream.
     except KeyboardInterrupt:
         return 128 + signal.SIGINT
     except BrokenPipeError:

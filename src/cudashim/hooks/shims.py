@@ -6,8 +6,9 @@ import os
 import shlex
 import sys
 
+from cudashim.hooks.companions import companions
 from cudashim.installation import PACKAGE, data_file
-from cudashim.launch.toolkit_links import TOOLKIT_PARTS
+from cudashim.launch.toolkit_links import TOOLKIT_LINK, TOOLKIT_PARTS
 from cudashim.parse.host import BACKENDS
 from cudashim.store.artifacts import digest, ensure_file, ensure_link, place
 from cudashim.store.cache import listing
@@ -47,10 +48,15 @@ def exact_shims(machine: Machine, compilers: dict[str, str]) -> str:
     A build that looks for clang must not find a shim with nothing behind it, and a CMakeCache.txt that
     names one of these shims must keep getting the compiler that it was configured with.
     """
-    folder = _install(machine, f"/{digest(compilers)}/shims", list(compilers), PINNED, compilers)
+    tools = companions(machine, list(compilers.values()))
+    folder = _install(machine, f"/{digest((compilers, tools))}/bin", list(compilers), PINNED, compilers)
+    for name, path in tools.items():
+        ensure_link(f"{folder}/{name}", path)
     if "nvcc" in compilers and (toolkit := toolkit_of_nvcc(machine, compilers["nvcc"])):
+        above = os.path.dirname(folder)
+        ensure_link(f"{above}/{TOOLKIT_LINK}", toolkit.root)
         for name in machine.among(toolkit.root, TOOLKIT_PARTS):
-            ensure_link(f"{os.path.dirname(folder)}/{name}", f"{toolkit.root}/{name}")
+            ensure_link(f"{above}/{name}", f"{toolkit.root}/{name}")
     return folder
 
 

@@ -6,6 +6,7 @@ import json
 
 from cudashim.errors import UsageError
 from cudashim.store.machine import Machine
+from cudashim.toolchain.lookup import names_cudashim
 from cudashim.toolchain.variables import unhooked_variables
 
 _VARIABLE = "CUDASHIM_UNDO"
@@ -24,8 +25,15 @@ def recorded(machine: Machine) -> dict[str, tuple[str | None, str]]:
         raise UsageError(f"{_VARIABLE} is damaged; unset it") from error
 
 
+def other_launchers(machine: Machine, variable: str) -> list[str]:
+    return [word for word in machine.getenv(variable).split(";") if word and not names_cudashim(word)]
+
+
 def unhooked(machine: Machine) -> dict[str, str]:
     """The environment without the hooks. A variable that the user has changed since keeps its new value."""
     restored = {name: old for name, (old, new) in recorded(machine).items() if machine.environ.get(name) == new}
+    for name in recorded(machine).keys() - restored.keys():
+        if name.endswith("_LAUNCHER"):
+            restored[name] = ";".join(other_launchers(machine, name)) or None
     environ = {**machine.environ, **unhooked_variables(machine), **restored, _VARIABLE: None}
     return {name: value for name, value in environ.items() if value is not None}

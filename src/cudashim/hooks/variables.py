@@ -8,7 +8,7 @@ import shlex
 from cudashim.errors import UsageError
 from cudashim.hooks.build_tools import must_hook_compiler_checks
 from cudashim.hooks.shims import backend_shims, compilers_on_path, exact_shims, shim_following, shim_for
-from cudashim.hooks.undo import record, unhooked
+from cudashim.hooks.undo import other_launchers, record, unhooked
 from cudashim.launch.compiler_caches import SAVED_CHECK
 from cudashim.policy.discovery import load_policy
 from cudashim.store.machine import Machine
@@ -19,13 +19,14 @@ from cudashim.toolchain.lookup import (
     family_of_name,
     find_compiler,
     is_shim,
-    names_cudashim,
     path_directories,
     which,
 )
 from cudashim.toolchain.probe import ask
 from cudashim.toolchain.variables import with_other_host_compilers
 
+# Not a path, which would overrule the nvcc that a configure script was told to look for.
+_NVCC_NAME = "hooked-nvcc"
 _BUILT_IN_CHECKS = ("", "mtime", "content", "none")
 
 
@@ -36,13 +37,15 @@ def hooked(machine: Machine, with_cuda: bool) -> dict[str, str]:
     configured_toolkit(plain)
     programs = compilers_on_path(plain)
     programs.update({name: plain.absolute(path) for name in BUILD_TOOLS if (path := which(plain, name))})
+    hooks = _toolkit_roots(plain)
+    rooted = Machine({**plain.environ, **hooks}, plain.cwd)
+    if nvcc := _unnamed_nvcc(rooted):
+        programs[_NVCC_NAME] = nvcc
     shims, backends = exact_shims(plain, programs), backend_shims(plain)
     if ":" in shims:
         raise UsageError(f"{shims} cannot go on PATH, as it has a colon; set XDG_DATA_HOME to a path without one")
     launcher = f"{shims}/{LAUNCHER}"
 
-    hooks = _toolkit_roots(plain)
-    rooted = Machine({**plain.environ, **hooks}, plain.cwd)
     hooks.update(_cmake(plain, launcher))
     hooks.update(_runtime_compilers(rooted, launcher))
     hooks.update(_host_compilers(plain, backends))
@@ -63,11 +66,14 @@ def _toolkit_roots(machine: Machine) -> dict[str, str]:
     prefixes = [f"{prefix}/bin" for prefix in machine.getenv("CMAKE_PREFIX_PATH").split(":") if prefix]
     preferred = find_compiler(machine, "nvcc", prefixes)
     for_cmake = (preferred and toolkit_of_nvcc(machine, preferred.path)) or on_path
-    roots = {
-        "CUDA_HOME": machine.getenv("CUDA_PATH") or on_path.root,
-        "CUDA_PATH": for_cmake.root,
-        "CUDA_BIN_PATH": machine.getenv("CUDA_PATH") or for_cmake.root,
-    }
+    # The slash lets the make shim tell our value from the same directory exported by the user later.
+    ours = os.path.join(on_path.root, "")
+    users = [root for name in ("CUDA_PATH", "CUDA_HOME", "CUDA_ROOT") if (root := machine.getenv(name))]
+    roots = {"CUDA_HOME": machine.getenv("CUDA_PATH") or ours}
+    roots["CUDA_BIN_PATH"] = machine.getenv("CUDA_PATH") or os.path.join(for_cmake.root, "")
+    # Meson puts CUDA_PATH above the other two, and FindCUDA above PATH, so it is safe only where all agree.
+    if all(machine.identity(root) == machine.identity(ours) for root in (*users, for_cmake.root)):
+        roots["CUDA_PATH"] = users[0] if users else ours
     hooks = {name: root for name, root in roots.items() if not machine.getenv(name)}
     return {**hooks, "CUDASHIM_EXPORTED_ROOT": hooks["CUDA_HOME"]} if "CUDA_HOME" in hooks else hooks
 
@@ -75,8 +81,7 @@ def _toolkit_roots(machine: Machine) -> dict[str, str]:
 def _cmake(machine: Machine, launcher: str) -> dict[str, str]:
     hooks = {}
     for name in (f"CMAKE_{language}_COMPILER_LAUNCHER" for language in ("C", "CXX", "CUDA")):
-        others = [word for word in machine.getenv(name).split(";") if word and not names_cudashim(word)]
-        hooks[name] = ";".join([launcher, *others])
+        hooks[name] = ";".join([launcher, *other_launchers(machine, name)])
     if must_hook_compiler_checks(machine):
         toolkit = None if which(machine, "nvcc") else ambient_toolkit(machine)
         name, space, flags = (machine.getenv("CUDACXX") or (toolkit.nvcc if toolkit else "")).partition(" ")
@@ -87,11 +92,6 @@ def _cmake(machine: Machine, launcher: str) -> dict[str, str]:
 
 def _runtime_compilers(machine: Machine, launcher: str) -> dict[str, str]:
     """PyTorch's extensions, CuPy and OpenMM run nvcc by its full path unless a variable says otherwise."""
-    toolkit = ambient_toolkit(machine)
-    home = machine.getenv("CUDA_HOME")
-    default = f"{home}/bin/nvcc" if home else toolkit.nvcc if toolkit else ""
-    if not machine.is_program(default):
-        default = ""
     hooks = {}
 
     def for_ninja(words: list[str]) -> str:
@@ -99,7 +99,7 @@ def _runtime_compilers(machine: Machine, launcher: str) -> dict[str, str]:
 
     if given := machine.getenv("PYTORCH_NVCC"):
         hooks["PYTORCH_NVCC"] = f"{for_ninja([launcher])} {given}"
-    elif default:
+    elif default := _nvcc_under(machine, "CUDA_HOME"):
         # Setting the variable turns off PyTorch's own use of a cache.
         caches = [] if machine.getenv("TORCH_NO_COMPILER_WRAPPER") else ["ccache", "sccache"]
         cache = [name for name in caches if which(machine, name)][:1]
@@ -107,13 +107,29 @@ def _runtime_compilers(machine: Machine, launcher: str) -> dict[str, str]:
 
     for name in ("NVCC", "OPENMM_CUDA_COMPILER"):
         given = machine.getenv(name)
-        compiler = find_compiler(machine, given) if given else find_compiler(machine, "nvcc")
+        compiler = find_compiler(machine, given) if given else None
+        path = compiler.path if compiler else _unnamed_nvcc(machine)
         if given and not compiler:  # Several words. CuPy splits them at blanks, and the launcher is on PATH.
             hooks[name] = f"{LAUNCHER} {given}"
-        elif path := compiler.path if compiler else default:
+        elif path and name == "NVCC" and "/" not in given:
+            hooks[name] = given or _NVCC_NAME
+        elif path:
             shim = shim_for(machine, machine.absolute(path))
             hooks[name] = shim if shlex.quote(shim) == shim else f"{LAUNCHER} {path}"
     return hooks
+
+
+def _nvcc_under(machine: Machine, variable: str) -> str:
+    """That of the toolkit in a variable, or if it is unset, of this shell's."""
+    root, toolkit = machine.getenv(variable), ambient_toolkit(machine)
+    nvcc = os.path.join(root, "bin/nvcc") if root else toolkit.nvcc if toolkit else ""
+    return machine.absolute(nvcc) if machine.is_program(nvcc) else ""
+
+
+def _unnamed_nvcc(machine: Machine) -> str:
+    """The one that CuPy runs when NVCC is unset."""
+    on_path = None if machine.getenv("CUDA_PATH") else find_compiler(machine, "nvcc")
+    return machine.absolute(on_path.path) if on_path else _nvcc_under(machine, "CUDA_PATH")
 
 
 def _host_compilers(machine: Machine, backends: str) -> dict[str, str]:

@@ -78,15 +78,15 @@ def program(machine: Machine, name: str) -> str:
 
 def _compiler_position(machine: Machine, words: list[str]) -> int:
     """Whatever stands before the compiler is another launcher, perhaps with options of its own."""
-    options_seen = False
     for position, word in enumerate(words[:_MAX_LAUNCHER_WORDS]):
         previous = words[position - 1] if position else ""
-        is_value = previous in ("-ccbin", "--compiler-bindir", "-o")
-        if family_of_name(word) and not is_value and (not options_seen or (word[0] == "/" and machine.is_file(word))):
+        name, equals, _ = word.partition("=")
+        is_value = previous in ("-ccbin", "--compiler-bindir", "-o") or (equals and "/" not in name)
+        may_be_value = previous.startswith("-") and not (word[:1] == "/" and machine.is_file(word))
+        if family_of_name(word) and not is_value and not may_be_value:
             return position
         if word == "-c" or word.rpartition(".")[2] in LANGUAGE_OF_SUFFIX:
             break
-        options_seen |= word.startswith("-")
     return 0
 
 

@@ -36,11 +36,13 @@ def main(argv: "list[str]") -> "NoReturn":
 
 
 def _is_subcommand(argv: "list[str]") -> bool:
-    if not argv[0].rpartition("/")[2].startswith("cudashim"):
+    called_as = argv[0].rpartition("/")[2]
+    if not called_as.startswith("cudashim"):
         return False
     from cudashim.cli.commands import COMMANDS
 
-    return len(argv) == 1 or argv[1] in COMMANDS or argv[1].startswith("-")
+    # Behind the hooks' launcher, `env` is the program: `env;CCACHE_BASEDIR=...;ccache` is a common launcher.
+    return len(argv) == 1 or argv[1].startswith("-") or (argv[1] in COMMANDS and called_as != "cudashim-launch")
 
 
 def _fail(error: Exception, compiling: bool) -> "NoReturn":

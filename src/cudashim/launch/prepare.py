@@ -62,10 +62,11 @@ def prepare(machine: Machine, argv: list[str]) -> tuple[Recipe, bool]:
         plan.argv = with_identity(machine, cache, invocation, plan)
     variables = compiler_variables(machine) if invocation.family else {}
     variables.update(dict.fromkeys(plan.unset))
-    if (tool := os.path.basename(invocation.compiler)) in BUILD_TOOLS:
+    if os.path.basename(invocation.compiler) in BUILD_TOOLS:
         from cudashim.hooks.build_tools import adapted
 
-        plan.argv, variables = adapted(machine, tool, plan.argv)
+        # By its path: CMake would look its name up on PATH, and seek its modules beside our shim.
+        plan.argv, variables = adapted(machine, [invocation.compiler, *plan.argv[1:]])
         plan.exact = True
     wrappers = invocation.wrappers
     if plan.command or depth:

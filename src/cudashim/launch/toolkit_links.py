@@ -10,15 +10,16 @@ TYPE_CHECKING = False
 if TYPE_CHECKING:
     from cudashim.store.machine import Machine
 
-TOOLKIT_PARTS = frozenset(["bin", "extras", "include", "lib", "lib64", "nvvm", "targets", "version.json"])
+TOOLKIT_LINK = ".toolkit"
+TOOLKIT_PARTS = frozenset(["extras", "include", "lib", "lib64", "nvvm", "targets", "version.json"])
 
 
 def with_real_toolkit(machine: Machine, argv: list[str]) -> list[str]:
     """Name the toolkit itself instead, so that no path of ours reaches a RUNPATH or debug information."""
     for shims in path_directories(machine):
         above = os.path.dirname(shims)
-        if is_shim_directory(machine, shims) and os.path.islink(f"{above}/bin"):
-            root = os.path.dirname(os.readlink(f"{above}/bin"))
+        if is_shim_directory(machine, shims) and os.path.islink(f"{above}/{TOOLKIT_LINK}"):
+            root = os.readlink(f"{above}/{TOOLKIT_LINK}")
             for index, word in enumerate(argv):
                 if above in word and not word.startswith("-D"):
                     word = word.replace(f"{shims}/../", f"{above}/")

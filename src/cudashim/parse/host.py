@@ -18,11 +18,12 @@ BACKENDS = {"cc1": "c", "cc1plus": "c++"}
 LANGUAGE_OF_SUFFIX = {
     **dict.fromkeys(["c", "h", "S", "sx"], "c"),
     **dict.fromkeys(["cc", "cp", "cpp", "cxx", "c++", "C", "CPP", "cppm", "hh", "hpp", "hxx", "h++", "H"], "c++"),
+    **dict.fromkeys(["hp", "HPP", "tcc", "ccm", "cxxm", "c++m"], "c++"),
     "cu": "cuda",
 }
 _LANGUAGE_OF_NAME = {
     **dict.fromkeys(["c", "c-header", "assembler-with-cpp"], "c"),
-    **dict.fromkeys(["c++", "c++-header", "c++-module"], "c++"),
+    **dict.fromkeys(["c++", "c++-header", "c++-system-header", "c++-user-header", "c++-module"], "c++"),
     **dict.fromkeys(["cuda", "cu"], "cuda"),
 }
 
@@ -169,4 +170,4 @@ def _is_header(path: str, forced_language: str) -> bool:
     if forced_language != "none":
         return forced_language.endswith("-header")
     suffix = path.rpartition(".")[2]
-    return suffix in LANGUAGE_OF_SUFFIX and suffix[0] in "hH"
+    return suffix in LANGUAGE_OF_SUFFIX and suffix[0] in "hHt"

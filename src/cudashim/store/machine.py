@@ -45,7 +45,7 @@ class Machine:
         return value or ""
 
     def switched_on(self, name: str) -> bool:
-        return self.getenv(name) not in ("", "0")
+        return self.getenv(name).lower() not in ("", "0", "false", "no", "off")
 
     def absolute(self, path: str) -> str:
         return path if path.startswith("/") else f"{self.cwd}/{path}"

@@ -109,7 +109,7 @@ def find_compiler(machine: Machine, name: str, folders: list[str] | None = None)
             candidates += link_target(machine, f"{folder}/{LAST_SEEN}/{base}")
             _, follows, variable = os.path.basename(folder).partition(FOLLOWING)
             if follows and machine.getenv(variable):
-                candidates.insert(0, f"{machine.getenv(variable)}/bin/{base}")
+                candidates.insert(0, os.path.join(machine.getenv(variable), "bin", base))
         else:
             candidates = (
                 candidates[place + 1 :] + candidates[:place] + link_target(machine, f"{folder}/{PINNED}/{base}")

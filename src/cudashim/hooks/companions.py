@@ -1,0 +1,34 @@
+"""The tools that builds look for beside a compiler, and so beside its shim."""
+
+from __future__ import annotations
+
+import os
+import re
+
+from cudashim.store.cache import listing
+from cudashim.store.machine import Machine
+from cudashim.toolchain.lookup import path_directories, which
+
+_NAMES = """
+addr2line ar as clang-scan-deps gcov ld ld.bfd ld.gold ld.lld lld nm objcopy objdump ranlib readelf strip
+bin2c cu++filt cudafe++ cuobjdump fatbinary nvdisasm nvlink nvprune ptxas
+cpack ctest
+"""
+_COMPANION = re.compile(rf"(.*-)?({'|'.join(map(re.escape, _NAMES.split()))})(-[\d.]+)?")
+
+
+def companions(machine: Machine, programs: list[str]) -> dict[str, str]:
+    """Each tool's path by its name. Linking these among the shims changes nothing that PATH finds."""
+    on_path = set(map(machine.absolute, path_directories(machine)))
+    found: dict[str, str] = {}
+    for folder in dict.fromkeys(map(os.path.dirname, programs)):
+        for name in sorted(filter(_COMPANION.fullmatch, listing(folder))):
+            path = f"{folder}/{name}"
+            if (folder not in on_path or which(machine, name) == path) and _is_binary(machine, path):
+                found.setdefault(name, path)
+    return found
+
+
+def _is_binary(machine: Machine, path: str) -> bool:
+    """A script may find its files by the name that it was called by."""
+    return machine.is_program(path) and os.access(path, os.R_OK) and machine.read(path, 4) == b"\x7fELF"
