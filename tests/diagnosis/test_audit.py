@@ -191,6 +191,36 @@ def test_no_success_without_complete_data(box):
     assert "header-gone" in gaps(audit(box))
 
 
+def test_the_remedy_finds_the_object_of_a_separate_dependency_step(box):
+    command = [toolkit("13.0").nvcc, "-I", stray("QUIET"), box.write("a.cpp", USES_CUB).name]
+    rule = box.run(*command, "-M").stdout
+    assert rule.startswith("a.o")
+    box.write("deps/a.d", rule)
+    assert (audit(box)["status"], audit(box)["remedy"]) == ("problems", [])
+    box.run(*command, "-c", "-o", box.write("obj/a.o"))
+    assert (audit(box)["remedy"], gaps(audit(box))) == (["rm -f obj/a.o"], [])
+    box.write("other/a.o")
+    assert (audit(box)["remedy"], gaps(audit(box))) == ([], ["no-record"])
+
+
+@pytest.mark.parametrize("top", ["{work}/", ""])
+@pytest.mark.parametrize("depfile", ["obj/a.d", "deps/a.d"])
+def test_the_remedy_stays_inside_a_copied_tree(box, top, depfile):
+    box.write("a.cpp", USES_CUB)
+    box.write("build/obj/a.o")
+    target = f"{top}build/obj/a.o".format(work=box.work)
+    flags = ["-I", stray("QUIET"), "-MD", "-MF", box.write(f"build/{depfile}")]
+    box.run(toolkit("13.0").nvcc, *flags, "-c", "a.cpp", "-o", target)
+    box.run("cp", "-a", "build", "copy")
+    assert (box.work / "copy" / depfile).read_text().startswith(target)
+    report = audit(box, "copy")
+    assert (report["remedy"], gaps(report)) == (["rm -f copy/obj/a.o"], [])
+    (box.work / "copy/obj/a.o").unlink()
+    assert box.cudashim("audit", "--print0", "copy", check=False).stdout == ""
+    text = box.cudashim("audit", "copy", check=False).stdout
+    assert "outside copy" in text and "rm -f" not in text
+
+
 def test_strange_names_survive_into_the_remedy(box):
     name = "we ird [red]$x#\udcff"
     build_object(box, f"{name}.cpp", USES_CUB, "g++", "-MP", "-I", stray("QUIET"))

@@ -36,7 +36,7 @@ def main(options: argparse.Namespace, machine: Machine) -> int:
     if options.json:
         print_json({**result.as_json(), "remedy": rebuild_commands(result, machine.cwd)})
     elif options.print0:
-        sys.stdout.writelines(f"{entry.output}\0" for entry in result.wrong)
+        sys.stdout.writelines(f"{path}\0" for path in result.rebuild)
     else:
         from cudashim.reports.audit import AuditReport
 

@@ -38,9 +38,7 @@ class AuditReport(Report):
         for kind, paths in audit.gaps.items():
             self.heading("Not checked", CAUTION)
             self.say(GAPS[kind], indent=2)
-            for path in paths[:_MAX_LISTED] if kind != "no-data" else ():
-                self.say(self.path(path), indent=4)
-            self._rest(paths, indent=4)
+            self._paths(paths if kind != "no-data" else [])
         if audit.wrong:
             self._remedy(audit)
         self.gap()
@@ -70,6 +68,11 @@ class AuditReport(Report):
                 self.say(self.path(header) + (f" ({origin.release})" if origin.release else ""), QUIET, indent=4)
         self._rest(entries, indent=2)
 
+    def _paths(self, paths: list[str]) -> None:
+        for path in paths[:_MAX_LISTED]:
+            self.say(self.path(path), indent=4)
+        self._rest(paths, indent=4)
+
     def _rest(self, items: Sequence[object], indent: int) -> None:
         if len(items) > _MAX_LISTED:
             self.say(f"and {len(items) - _MAX_LISTED:,} more; --json lists all", indent=indent)
@@ -85,6 +88,11 @@ class AuditReport(Report):
             )
         if audit.other_release and audit.evidence:
             self.say(f"First make sure that every compile uses {self.path(audit.evidence.toolkit.root)}.", indent=2)
+        if audit.outside:
+            self.say(f"These are outside {self.path(audit.root)}. Delete them if they are this build's:", indent=2)
+            self._paths(audit.outside)
+        if audit.objects_gone:
+            self.say("The data names no object that exists. Delete any that were moved.", indent=2)
         self.commands(rebuild_commands(audit, self._machine.cwd))
         if any(entry.output.endswith(SUFFIXES) for entry in audit.wrong):
             self.say(

@@ -11,6 +11,7 @@ from cudashim.diagnosis.audit.build_files import Builds
 from cudashim.diagnosis.audit.depfiles import DepfileReader
 from cudashim.diagnosis.audit.ninja_deps import read_ninja_deps
 from cudashim.diagnosis.audit.origins import GONE, UNJUDGED, Origins
+from cudashim.diagnosis.audit.placing import is_inside, physical, placed
 from cudashim.diagnosis.audit.precompiled import read_precompiled
 from cudashim.diagnosis.audit.records import SYSTEM_HEADER, VANISHED, Catalogue
 from cudashim.diagnosis.audit.result import Audit, Judged
@@ -29,10 +30,10 @@ if TYPE_CHECKING:
 def audit(machine: Machine, tree: Tree, advance: Callable[[int], None] = lambda size: None) -> Audit:
     """`advance` is told of each stretch of the tree's data files that has been read."""
     auditor = Auditor(machine, tree.root)
-    records = {record.output: record for record in auditor.read(tree, advance)}
-    present = [record for record in records.values() if os.path.exists(record.output)]
+    records = placed(machine, tree, auditor.read(tree, advance))
+    present = [record for record in records if os.path.exists(record.output)]
     auditor.result.objects_gone = bool(records) and not present
-    auditor.judge(present or list(records.values()))
+    auditor.judge(present or records)
     auditor.note_unrecorded(tree, present)
     return auditor.result
 
@@ -46,7 +47,7 @@ class Auditor:
         self.result = Audit(root)
 
     def read(self, tree: Tree, advance: Callable[[int], None]) -> Iterator[Record]:
-        """Of two records of one object, the later is the better."""
+        """The best data comes last."""
         for path in tree.precompiled:
             if record := read_precompiled(path, self.catalogue):
                 yield record
@@ -93,20 +94,16 @@ class Auditor:
         self._conclude()
 
     def note_unrecorded(self, tree: Tree, records: list[Record]) -> None:
-        recorded = {self._physical(record.output) for record in records}
+        recorded = {physical(self._machine, record.output) for record in records}
         for path in tree.objects:
             # libtool records a.lo, and compiles a.o and .libs/a.o.
             libtool = path.replace("/.libs/", "/").removesuffix(".o") + ".lo"
-            if self._physical(path) not in recorded and self._physical(libtool) not in recorded:
+            if recorded.isdisjoint(physical(self._machine, one) for one in (path, libtool)):
                 self._note_gap("no-record", path)
         if not self.result.objects and not tree.objects:
             self._note_gap("no-data", tree.root)
         for path in tree.unreadable:
             self._note_gap("unreadable", path)
-
-    def _physical(self, path: str) -> tuple[object, str]:
-        folder, name = os.path.split(path)
-        return self._machine.identity(folder), name
 
     def _leading(self, proofs: list[tuple[Record, Evidence]]) -> Evidence | None:
         """The configured toolkit, else that of most CUDA sources, else that of most objects."""
@@ -161,6 +158,9 @@ class Auditor:
                 versions.update({one.include: one.version for one in pair if one.include not in versions})
                 if versions[pair[0].include] != versions[pair[1].include]:
                     result.other_release.append(entry)
+        for output in (entry.output for entry in result.wrong if os.path.exists(entry.output)):
+            inside = is_inside(self._machine, os.path.dirname(output), result.root)
+            (result.rebuild if inside else result.outside).append(output)
 
     def _note_gap(self, kind: str, path: str) -> None:
         paths = self.result.gaps.setdefault(kind, [])

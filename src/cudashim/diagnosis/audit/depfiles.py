@@ -58,16 +58,18 @@ class DepfileReader:
         rules = _find_cuda_rule(path, data) if path.endswith(".depend") else _make_rules(path, data)
         for targets, words in rules.items():
             source = _path(words[0])
-            base, output = self._locate(path, list(map(_path, targets)), source)
+            names = list(map(_path, targets))
+            target = next((name for name in names if not name.endswith(SUFFIXES)), names[0])
+            base, output = self._locate(path, target, source)
             if base != self._base:
                 self._base, self._numbers = base, _Numbers(base, self._catalogue, self._absolute)
             if record := make_record(output, os.path.join(base, source), base, map(self._numbers.__getitem__, words)):
-                yield record
+                # `nvcc -M a.cu > deps/a.d` calls its target a.o, wherever the object goes.
+                yield record._replace(unplaced="/" not in target and base != os.path.dirname(path))
 
-    def _locate(self, path: str, targets: list[str], source: str) -> tuple[str, str]:
+    def _locate(self, path: str, target: str, source: str) -> tuple[str, str]:
         """Where the compiler ran, which a depfile does not say, and the file that it wrote."""
-        target = next((name for name in targets if not name.endswith(SUFFIXES)), targets[0])
-        folder = os.path.dirname(path)
+        folder, name = os.path.split(path)
         bases = list(self._machine.ancestors(folder))
         with_target = [base for base in bases if os.path.isfile(os.path.join(base, target))]
         candidates = with_target + bases
@@ -76,9 +78,10 @@ class DepfileReader:
             makefiles = [base for base in bases if self._machine.is_file(f"{base}/Makefile")]
             candidates = [*makefiles, os.path.commonpath([folder, source])]
         base = next((base for base in candidates if os.path.isfile(os.path.join(base, source))), candidates[0])
-        # `nvcc -M a.cu > obj/a.d` calls its target a.o, wherever the object goes.
+        # In a copied tree, the target still names the original.
         beside = os.path.join(folder, os.path.basename(target))
-        if not with_target and os.path.isfile(beside):
+        namesake = name.startswith(os.path.splitext(os.path.basename(target))[0] + ".")
+        if (namesake or not with_target) and os.path.isfile(beside):
             return base, beside
         return base, os.path.join(with_target[0] if with_target and base not in with_target else base, target)
 

@@ -14,14 +14,12 @@ _MAX_NAMED = 10
 
 def rebuild_commands(audit: Audit, cwd: str) -> list[str]:
     """No build system knows that a search order changed, but each remakes a missing object."""
-    wrong = audit.wrong
-    if not wrong:
-        return []
-    if len(wrong) <= _MAX_NAMED:
-        commands = [command_line("rm", "-f", short_path(entry.output, cwd)) for entry in wrong]
+    if len(audit.rebuild) <= _MAX_NAMED:
+        commands = [command_line("rm", "-f", short_path(path, cwd)) for path in audit.rebuild]
     else:
         commands = [command_line("cudashim", "audit", "--print0", short_path(audit.root, cwd)) + " | xargs -0 rm -f"]
-    for build in dict.fromkeys(entry.build for entry in wrong):
+    outside = set(audit.outside)
+    for build in dict.fromkeys(entry.build for entry in audit.wrong if entry.output not in outside):
         if build and not build.only_compiles:
             commands.append(command_line("cudashim", "run", "--", *build.command(short_path(build.folder, cwd))))
     return commands

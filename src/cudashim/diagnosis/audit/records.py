@@ -32,6 +32,8 @@ class Record(NamedTuple):
     cwd: str
     # Numbers from the `Catalogue`, in the order of inclusion. Four bytes each keep a large build in memory.
     headers: array[int]
+    # Whether the data gives only the object's name, and not its directory.
+    unplaced: bool = False
 
 
 class Header(NamedTuple):

@@ -49,6 +49,9 @@ class Audit:
         # Objects that used stray headers, and those that are true to a toolkit of another release.
         self.stray: list[Judged] = []
         self.other_release: list[Judged] = []
+        # The wrong objects that exist. Only those under `root` are ours to have deleted.
+        self.rebuild: list[str] = []
+        self.outside: list[str] = []
         self.gaps: dict[str, list[str]] = {}
         # True after a clean, when only the data of the last build is left.
         self.objects_gone = False
@@ -100,5 +103,5 @@ class Audit:
             "used": [{**described(origin), "objects": count} for origin, count in self.usage().items()],
             "findings": findings,
             "unchecked": [{"kind": kind, "reason": GAPS[kind], "paths": paths} for kind, paths in self.gaps.items()],
-            "rebuild": [entry.output for entry in self.wrong],
+            "rebuild": self.rebuild,
         }
