@@ -191,6 +191,36 @@ def test_no_success_without_complete_data(box):
     assert "header-gone" in gaps(audit(box))
 
 
+@pytest.mark.needs("make")
+def test_mmd_among_a_cmake_targets_options(box):
+    box.write("a.cpp", USES_CUB)
+    box.write(
+        "CMakeLists.txt",
+        "cmake_minimum_required(VERSION 3.20)\nproject(p CXX)\nadd_compile_options(-MMD)\nadd_library(p a.cpp)\n"
+        f"target_include_directories(p SYSTEM PRIVATE {stray('QUIET')})\n",
+    )
+    box.run("cmake", "-G", "Unix Makefiles", "-B", "build")
+    box.run("make", "-C", "build")
+    assert "version.cuh" not in (box.work / "build/CMakeFiles/p.dir/a.cpp.o.d").read_text()
+    assert gaps(audit(box, "build")) == ["no-system-headers"]
+
+
+def test_objects_behind_a_link_or_called_obj_are_not_passed_over(box):
+    build_object(box, "a.cpp", "", "g++")
+    box.write("obj/mesh.obj", "v 0 0 0\n")
+    (box.work / "scratch").mkdir()
+    for name, target in [("up", ".."), ("self", "."), ("cuda", toolkit("13.0").root), ("more", "../scratch")]:
+        (box.work / "obj" / name).symlink_to(target)
+    assert audit(box, "obj")["status"] == "ok"
+    box.run("g++", "-MD", "-c", "a.cpp", "-o", "obj/more/b.o")
+    box.run("g++", "-c", "a.cpp", "-o", "obj/c.obj")
+    assert {gap["kind"]: gap["paths"] for gap in audit(box, "obj")["unchecked"]} == {
+        "no-record": [f"{box.work}/obj/c.obj"],
+        "linked-directory": [f"{box.work}/obj/more"],
+    }
+    assert audit(box, "obj/more")["status"] == "ok"
+
+
 def test_the_remedy_finds_the_object_of_a_separate_dependency_step(box):
     command = [toolkit("13.0").nvcc, "-I", stray("QUIET"), box.write("a.cpp", USES_CUB).name]
     rule = box.run(*command, "-M").stdout

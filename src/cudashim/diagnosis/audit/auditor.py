@@ -16,6 +16,7 @@ from cudashim.diagnosis.audit.precompiled import read_precompiled
 from cudashim.diagnosis.audit.records import SYSTEM_HEADER, VANISHED, Catalogue
 from cudashim.diagnosis.audit.result import Audit, Judged
 from cudashim.diagnosis.audit.toolkits import Evidence, Witness
+from cudashim.diagnosis.audit.tree import objects_behind
 from cudashim.toolchain.ambient import ambient_toolkit, configured_toolkit
 
 if TYPE_CHECKING:
@@ -76,7 +77,7 @@ class Auditor:
         for record in records:
             build = self._builds.around(os.path.dirname(record.output))
             if SYSTEM_HEADER not in record.headers and (
-                record.source.endswith(".cu") or not (build and build.lists_system_headers)
+                record.source.endswith(".cu") or not (build and build.lists_system_headers(record.output))
             ):
                 self._note_gap("no-system-headers", record.output)
             if VANISHED in record.headers:
@@ -94,12 +95,20 @@ class Auditor:
         self._conclude()
 
     def note_unrecorded(self, tree: Tree, records: list[Record]) -> None:
-        recorded = {physical(self._machine, record.output) for record in records}
-        for path in tree.objects:
+        machine = self._machine
+        recorded = {physical(machine, record.output) for record in records}
+
+        def lacks_record(path: str) -> bool:
             # libtool records a.lo, and compiles a.o and .libs/a.o.
             libtool = path.replace("/.libs/", "/").removesuffix(".o") + ".lo"
-            if recorded.isdisjoint(physical(self._machine, one) for one in (path, libtool)):
-                self._note_gap("no-record", path)
+            return recorded.isdisjoint(physical(machine, one) for one in (path, libtool))
+
+        for path in filter(lacks_record, tree.objects):
+            self._note_gap("no-record", path)
+        for link in () if tree.bounded else {machine.real(link): link for link in tree.links}.values():
+            apart = not is_inside(machine, link, tree.root) and not is_inside(machine, tree.root, link)
+            if apart and any(map(lacks_record, objects_behind(link))):
+                self._note_gap("linked-directory", link)
         if not self.result.objects and not tree.objects:
             self._note_gap("no-data", tree.root)
         for path in tree.unreadable:

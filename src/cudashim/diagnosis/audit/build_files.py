@@ -23,6 +23,8 @@ BUILD_FILES = ("CMakeCache.txt", "build.ninja", "GNUmakefile", "Makefile", "make
 _GENERATED = BUILD_FILES[:2]
 # Rules and variables come first in a build file; the rest repeats them.
 _TELLING_BYTES = 4 << 20
+_USER_HEADERS_ONLY = re.compile(r"(?<![\w-])-MMD?\b|-(nonsystem|user)-dependencies")
+_CMAKE_TARGET = re.compile(r".*/CMakeFiles/[^/]+\.dir(?=/)")
 _CMAKE_ROOT = re.compile(r'^set\(CMAKE_CUDA_COMPILER_TOOLKIT_ROOT "(.+)"\)', re.M)
 _CMAKE_NVCC = re.compile(r"^(?:CMAKE_CUDA_COMPILER|CUDA(?:Toolkit)?_NVCC_EXECUTABLE):\w+=(/.*nvcc)\r?$", re.M)
 _ABSOLUTE_PATH = re.compile(r"""(?:^|[\s=,'"]|-I|-isystem)(/(?:[^\s,;'"$\\]|[$\\] )+)|['"](/[^'"\n]+)['"]""", re.M)
@@ -35,6 +37,7 @@ class Build:
         self._machine = machine
         self.folder = folder
         self.file = file
+        self._omits_system_headers: dict[str, bool] = {}
 
     @cached_property
     def toolkit(self) -> Toolkit | None:
@@ -55,10 +58,18 @@ class Build:
         complete = (toolkit for toolkit in owners if toolkit and machine.is_file(toolkit.nvcc))
         return self._only(map(self._toolkit_of, self._nvcc_paths)) or self._only(complete)
 
+    def lists_system_headers(self, output: str) -> bool:
+        """Whether an object's compile is known to use -MD, so that a list without system headers means it had none."""
+        # CMake's Makefiles keep each target's flags in a file of its own.
+        target = _CMAKE_TARGET.match(output)
+        flags = f"{target[0]}/flags.make" if target else ""
+        if flags not in self._omits_system_headers:
+            self._omits_system_headers[flags] = bool(_USER_HEADERS_ONLY.search(self._text(flags)))
+        return self._asks_for_all_headers and not self._omits_system_headers[flags]
+
     @cached_property
-    def lists_system_headers(self) -> bool:
-        """Whether its compiles are known to use -MD, so that a list without system headers means none was used."""
-        if re.search(r"(?<![\w-])-MMD?\b|-nonsystem-dependencies", self._commands):
+    def _asks_for_all_headers(self) -> bool:
+        if _USER_HEADERS_ONLY.search(self._commands):
             return False
         return self.file == "CMakeCache.txt" or (self.file == "build.ninja" and " -MD " in self._commands)
 
@@ -105,7 +116,7 @@ class Build:
         return distinct.popitem()[1] if len(distinct) == 1 else None
 
     def _text(self, name: str) -> str:
-        path = f"{self.folder}/{name}"
+        path = os.path.join(self.folder, name)
         try:
             return os.fsdecode(self._machine.read(path, _TELLING_BYTES)) if self._machine.is_file(path) else ""
         except OSError:

@@ -20,6 +20,7 @@ GAPS = {
     " that came by -isystem would not show. Compile them with -MD.",
     "header-gone": "These objects used CUDA headers that no longer exist. Rebuild them.",
     "no-toolkit": "Nothing says which toolkit these objects belong to. Name it in CUDASHIM_TOOLKIT.",
+    "linked-directory": "These links lead out of the tree, to directories that hold objects. Audit each by itself.",
     "unreadable": "These directories cannot be read.",
 }
 

@@ -13,7 +13,8 @@ NINJA_LOG = ".ninja_deps"
 _PASSED_OVER = re.compile(r"CompilerId\w*|CMakeTmp|CMakeScratch|meson-private|\.git|\.hg|node_modules|__pycache__")
 _ENVIRONMENT_MARKERS = frozenset(["conda-meta", "pyvenv.cfg"])
 # Device links and other languages include no CUDA header.
-_NOT_FROM_C = re.compile(r"(dlink|device_link|intermediate_link|\.(s|asm|f|f\d\d|F|F\d\d|rcgu|rs|swift|ispc))\.o$")
+_NOT_FROM_C = re.compile(r"(dlink|device_link|intermediate_link|\.(s|asm|[fF](\d\d)?|rcgu|rs|swift|ispc))\.o(bj)?$")
+_ENTRIES_BEHIND_A_LINK = 20_000
 
 
 class Tree:
@@ -27,7 +28,10 @@ class Tree:
         self.precompiled: list[str] = []
         self.objects: list[str] = []
         self.unreadable: list[str] = []
+        # Links to directories. They are not followed: they often lead to sources, a toolkit or another build.
+        self.links: list[str] = []
         self.entries = 0
+        self.bounded = budget is not None
         pending = deque([root])
         while pending and (budget is None or self.entries < budget):
             folder = pending.popleft()
@@ -47,15 +51,33 @@ class Tree:
 
     def _sort(self, entry: os.DirEntry[str]) -> None:
         name = entry.name
+        if entry.is_symlink() and os.path.isdir(entry.path) and not _PASSED_OVER.fullmatch(name):
+            self.links.append(entry.path)
         if name == NINJA_LOG:
             kind = self.ninja_logs
         elif name.endswith(depfiles.SUFFIXES):
             kind = self.depfiles
         elif name.endswith(precompiled.SUFFIXES) or os.path.dirname(entry.path).endswith(".gch"):
             kind = self.precompiled
-        elif name.endswith(".o") and not _NOT_FROM_C.search(name):
+        elif (name.endswith(".o") or (name.endswith(".obj") and _is_binary(entry.path))) and not _NOT_FROM_C.search(
+            name
+        ):
             kind = self.objects
         else:
             return
         if entry.is_file():
             kind.append(entry.path)
+
+
+def objects_behind(link: str) -> list[str]:
+    """Those that a bounded look finds."""
+    is_environment = any(os.path.exists(f"{link}/{marker}") for marker in _ENVIRONMENT_MARKERS)
+    return [] if is_environment else Tree(link, _ENTRIES_BEHIND_A_LINK).objects
+
+
+def _is_binary(path: str) -> bool:
+    """Wavefront's meshes, which are text, are called .obj too."""
+    if not os.path.isfile(path) or not os.access(path, os.R_OK):
+        return False
+    with open(path, "rb") as file:
+        return b"\0" in file.read(64)
