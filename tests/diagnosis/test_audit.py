@@ -40,6 +40,14 @@ def snapshot(folder):
     return {path: path.stat().st_mtime_ns for path in folder.rglob("*")}
 
 
+def after_now(box):
+    """Returns once the file system's clock has moved on, however coarse it is."""
+    probe = box.write("../clock")
+    start = probe.stat().st_ctime_ns
+    while probe.stat().st_ctime_ns == start:
+        probe.touch()
+
+
 def write_project(box, system, env):
     cuda = toolkit("13.0")
     box.write("bad one.cu" if system == "Ninja" else "bad.cu", USES_CUB)
@@ -219,6 +227,68 @@ def test_objects_behind_a_link_or_called_obj_are_not_passed_over(box):
         "linked-directory": [f"{box.work}/obj/more"],
     }
     assert audit(box, "obj/more")["status"] == "ok"
+
+
+@pytest.mark.parametrize("replaced", ["include/cub", "include"])
+def test_headers_that_were_replaced_after_the_build(box, replaced):
+    cuda, env = toolkit("13.0"), box.conda_env()
+    shutil.copytree(stray("QUIET") / "cub", env / "cub")
+    shutil.copytree(cuda.cccl / "cub", box.root / "good/include/cub")
+    build_object(box, "a.cpp", USES_CUB, cuda.nvcc, "-I", env)
+    assert audit(box)["status"] == "problems"
+    after_now(box)
+    shutil.rmtree(env.parent / replaced)
+    box.run("cp", "-al", box.root / "good" / replaced, env.parent / replaced)
+    assert (env / "cub/version.cuh").stat().st_mtime < (box.work / "obj/a.o").stat().st_mtime
+    assert (audit(box)["status"], gaps(audit(box))) == ("incomplete", ["header-changed"])
+    build_object(box, "a.cpp", USES_CUB, cuda.nvcc, "-I", env)
+    assert audit(box)["status"] == "ok"
+
+
+def test_a_toolkit_link_that_was_repointed_between_two_objects(box):
+    (box.work / "cuda").symlink_to("alternative")
+    for release in ("12.1", "13.0"):
+        after_now(box)
+        box.run("ln", "-sfn", toolkit(release).root, "alternative")
+        check = f"static_assert(__CUDACC_VER_MAJOR__ == {release[:2]});\n#include <cuda_runtime.h>\n"
+        build_object(box, f"{release}.cpp", check, box.work / "cuda/bin/nvcc")
+    [gap] = audit(box, "obj")["unchecked"]
+    assert (gap["kind"], gap["paths"]) == ("header-changed", [f"{box.work}/obj/12.1.o"])
+
+
+def test_new_packages_hard_links_and_copies_outdate_nothing(box):
+    cuda, env = toolkit("13.0"), box.conda_env()
+    shutil.copytree(cuda.cccl / "thrust", env / "thrust")
+    shutil.copy2(cuda.include / "vector_types.h", env)
+    shutil.copytree(stray("QUIET") / "cub", box.work / "third_party/cub")
+    text = f"{USES_CUB}#include <thrust/version.h>\n#include <vector_types.h>\n"
+    build_object(box, "a.cpp", text, cuda.nvcc, "-I", env, "-Ithird_party")
+    after_now(box)
+    link_tree(env, box.root / "second-env/include")
+    (env / "zlib.h").touch()
+    (env.parent / "share").mkdir()
+    assert (env / "thrust/version.h").stat().st_ctime_ns > (box.work / "obj/a.o").stat().st_ctime_ns
+    assert audit(box)["status"] == "ok"
+    (box.root / "copy").mkdir()
+    for name in ("obj", "a.cpp", "third_party"):
+        after_now(box)
+        box.run("cp", "-r", name, box.root / "copy")
+    assert audit(box, box.root / "copy")["status"] == "ok"
+
+
+def test_an_object_that_was_compiled_again_behind_ninjas_back(box):
+    command = f"{toolkit('13.0').nvcc} -c a.cpp"
+    box.write("b/a.cpp", USES_CUB)
+    box.write("b/build.ninja", f"rule c\n command = {command} -MD\n depfile = a.d\n deps = gcc\nbuild a.o: c a.cpp\n")
+    box.run("ninja", "-C", "b")
+    after_now(box)
+    box.run("cp", "-r", "b", "copy")
+    assert audit(box, "b")["status"] == audit(box, "copy")["status"] == "ok"
+    box.run(*command.split(), "-I", stray("QUIET"), cwd=box.work / "b")
+    assert "STALE" in box.run("ninja", "-C", "b", "-t", "deps").stdout
+    assert gaps(audit(box, "b")) == ["stale-record"]
+    box.run("ninja", "-C", "b")
+    assert audit(box, "b")["status"] == "ok"
 
 
 def test_the_remedy_finds_the_object_of_a_separate_dependency_step(box):

@@ -8,6 +8,7 @@ from collections import Counter
 from typing import TYPE_CHECKING
 
 from cudashim.diagnosis.audit.build_files import Builds
+from cudashim.diagnosis.audit.changes import Changes, remade
 from cudashim.diagnosis.audit.depfiles import DepfileReader
 from cudashim.diagnosis.audit.ninja_deps import read_ninja_deps
 from cudashim.diagnosis.audit.origins import GONE, UNJUDGED, Origins
@@ -35,7 +36,9 @@ def audit(machine: Machine, tree: Tree, advance: Callable[[int], None] = lambda 
     present = [record for record in records if os.path.exists(record.output)]
     auditor.result.objects_gone = bool(records) and not present
     auditor.judge(present or records)
-    auditor.note_unrecorded(tree, present)
+    if not tree.bounded:  # A glance is only after findings.
+        auditor.note_outdated(present)
+        auditor.note_unrecorded(tree, present)
     return auditor.result
 
 
@@ -94,6 +97,12 @@ class Auditor:
             result.evidence = self._leading([(record, evidence) for record, evidence in guessed if evidence])
         self._conclude()
 
+    def note_outdated(self, records: list[Record]) -> None:
+        for record in filter(Changes(self._machine, self.catalogue).outdate, records):
+            self._note_gap("header-changed", record.output)
+        for output in remade(records):
+            self._note_gap("stale-record", output)
+
     def note_unrecorded(self, tree: Tree, records: list[Record]) -> None:
         machine = self._machine
         recorded = {physical(machine, record.output) for record in records}
@@ -105,7 +114,7 @@ class Auditor:
 
         for path in filter(lacks_record, tree.objects):
             self._note_gap("no-record", path)
-        for link in () if tree.bounded else {machine.real(link): link for link in tree.links}.values():
+        for link in {machine.real(link): link for link in tree.links}.values():
             apart = not is_inside(machine, link, tree.root) and not is_inside(machine, tree.root, link)
             if apart and any(map(lacks_record, objects_behind(link))):
                 self._note_gap("linked-directory", link)

@@ -34,7 +34,8 @@ def read_ninja_deps(path: str, base: str, catalogue: Catalogue, advance: Callabl
         numbers = list(map(catalogue.number, names))
         for output, (offset, size) in latest.items():
             file.seek(offset + _WORD.size)
-            inputs = array("I", file.read(size))[leading:]
+            words = array("I", file.read(size))
+            inputs = words[leading:]
             try:
                 record = make_record(
                     names[output], names[inputs[0]] if inputs else "", base, map(numbers.__getitem__, inputs)
@@ -43,7 +44,12 @@ def read_ninja_deps(path: str, base: str, catalogue: Catalogue, advance: Callabl
                 raise _damaged(path, offset, "an entry names a path that the file does not have") from None
             advance(size)
             if record:
-                yield record
+                yield record._replace(time=_time(words[1:leading]))
+
+
+def _time(words: array[int]) -> int:
+    """Format 3 has whole seconds, and so stands for the end of that second."""
+    return words[0] | words[1] << 32 if len(words) == 2 else (words[0] + 1) * 10**9
 
 
 def _read_signature(path: str, file: BinaryIO) -> int:

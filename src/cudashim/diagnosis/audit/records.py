@@ -34,6 +34,8 @@ class Record(NamedTuple):
     headers: array[int]
     # Whether the data gives only the object's name, and not its directory.
     unplaced: bool = False
+    # The object's modification time when the data was taken, in nanoseconds; 0 if the data does not say.
+    time: int = 0
 
 
 class Header(NamedTuple):

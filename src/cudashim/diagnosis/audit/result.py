@@ -19,6 +19,9 @@ GAPS = {
     "no-system-headers": "The data of these objects omits system headers, as -MMD does, so a stray header"
     " that came by -isystem would not show. Compile them with -MD.",
     "header-gone": "These objects used CUDA headers that no longer exist. Rebuild them.",
+    "header-changed": "CUDA headers of these objects, or links on the way to them, were replaced after the compile,"
+    " so what it used is unknown. Delete the objects and build again.",
+    "stale-record": "These objects were written again after Ninja recorded their headers. Run the build again.",
     "no-toolkit": "Nothing says which toolkit these objects belong to. Name it in CUDASHIM_TOOLKIT.",
     "linked-directory": "These links lead out of the tree, to directories that hold objects. Audit each by itself.",
     "unreadable": "These directories cannot be read.",
