@@ -48,6 +48,19 @@ def test_clangd_resolves_the_headers_that_the_compile_does(box, compiler, flags,
     assert rewritten(box, edited) == edited
 
 
+@pytest.mark.parametrize(
+    "flags", ["-Igen -Iinc", "-I{env},gen,inc", "-Iinc -Xcompiler -Igen", "-isystem gen -isystem inc -isystem {env}"]
+)
+def test_a_directory_that_is_yet_to_be_generated_keeps_its_place(box, flags):
+    words = [toolkit("13.0").nvcc, *flags.format(env=box.conda_env(stray("QUIET"))).split()]
+    box.write("inc/config.h")
+    edited = rewritten(box, [entry(box, *words, form="arguments")])
+    assert rewritten(box, edited) == edited
+    generated = box.write("gen/config.h")
+    assert box.winner("config.h", *words) == generated
+    assert box.winner("config.h", *edited[0]["arguments"][:-2]) == generated
+
+
 def test_forms_unknown_keys_and_untouched_entries_are_kept(box):
     flags = ["-isystem", box.conda_env(stray("OLD")), "-isystem", toolkit("13.0").include, '-DNAME="a b"']
     given = [

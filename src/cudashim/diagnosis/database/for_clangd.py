@@ -9,17 +9,20 @@ from __future__ import annotations
 from typing import TYPE_CHECKING
 
 from cudashim.diagnosis.components import clang_root
-from cudashim.parse.command import BUILT_IN
+from cudashim.parse.command import PROFILE
 from cudashim.parse.host_options import GCC
 from cudashim.parse.nvcc import FLAG_VARIABLES, parse_nvcc
 from cudashim.parse.nvcc_options import NVCC
 from cudashim.parse.options import UNKNOWN
 from cudashim.parse.response_files import ResponseFiles
 from cudashim.parse.words import gcc_file_words, nvcc_forwarded_value, nvcc_forwarded_words, nvcc_path_list
+from cudashim.search.order import all_mentions, search_order
+from cudashim.toolchain.toolchain import toolchain_of
 
 if TYPE_CHECKING:
     from collections.abc import Iterator
 
+    from cudashim.parse.command import Command
     from cudashim.parse.options import Option, Word
     from cudashim.plan.model import Plan
     from cudashim.store.machine import Machine
@@ -32,11 +35,12 @@ _CUDA_PATH = "--cuda-path="
 
 def respelled(machine: Machine, plan: Plan) -> list[str]:
     variables = {name: machine.getenv(name) for name in FLAG_VARIABLES if name not in plan.unset}
-    words = [plan.argv[0], *_search_flags(machine, plan)]
+    command = parse_nvcc(plan.argv, variables, machine)
+    words = [plan.argv[0], *_search_flags(machine, plan, command)]
     if plan.toolkit and plan.command and plan.command.language == "cuda":
         words += [_FOR_CLANG_ONLY, _CUDA_PATH + clang_root(machine, plan.toolkit)]
     forwarded: list[Word] = []
-    for option in NVCC.scan(parse_nvcc(plan.argv, variables, machine).words):
+    for option in NVCC.scan(command.words):
         if option.role == "forward":
             forwarded += option.carried(nvcc_forwarded_words(option.value))
         elif option.name in ("-include", "--pre-include"):
@@ -49,23 +53,26 @@ def respelled(machine: Machine, plan: Plan) -> list[str]:
     return words
 
 
-def _search_flags(machine: Machine, plan: Plan) -> Iterator[str]:
+def _search_flags(machine: Machine, plan: Plan, command: Command) -> Iterator[str]:
+    """`command` is the edited one. Unlike the plan, it has the places of directories that are yet to be generated."""
+    assert plan.toolchain
+    mentions = all_mentions(machine, command, toolchain_of(machine, plan.toolchain.compiler, command))
+    searched = {directory.mention for directory in search_order(machine, mentions)}
+    toolkits = {directory.identity for directory in plan.after if "toolkit" in directory.groups}
     system = past_built_in = False
-    for directory in plan.after:
-        path = machine.tidy(directory.path)
-        past_built_in |= directory.mention.built_in
+    for mention in sorted(mentions, key=lambda mention: mention.rank):
+        if mention not in searched and (machine.is_dir(mention.path) or mention.rank[1] == PROFILE):
+            continue
+        path = machine.tidy(mention.path)
+        past_built_in |= mention.built_in
         # clang cancels an -I of its own toolkit, and would search it last.
-        system |= directory.mention.system or "toolkit" in directory.groups
-        if directory.mention.rank[0] == BUILT_IN:
+        system |= mention.system or machine.identity(path) in toolkits
+        if mention.built_in:
             continue
         if past_built_in:
             yield from ("-Xcompiler", nvcc_forwarded_value([f"-idirafter{path}"]))
         else:
             yield from ("-isystem", path) if system else (f"-I{path}",)
-    # Generated headers may not be there yet.
-    for mention in plan.command.mentions if plan.command else ():
-        if not machine.is_dir(mention.path):
-            yield from ("-isystem", mention.path) if mention.system else (f"-I{mention.path}",)
 
 
 def _is_replaced(option: Option) -> bool:
