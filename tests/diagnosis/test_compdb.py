@@ -61,6 +61,33 @@ def test_a_directory_that_is_yet_to_be_generated_keeps_its_place(box, flags):
     assert box.winner("config.h", *edited[0]["arguments"][:-2]) == generated
 
 
+@pytest.mark.parametrize(
+    "flags",
+    [
+        ["-DA=1,B=2,C,D", "-UC,D"],
+        ["--define-macro", 'S="x,y",A=1,B=2'],
+        ["-Xcompiler", '"-Wp,-Iinc,-DA=1,-MD,a.d,-D,B=2"'],
+        ["-forward-unknown-to-host-compiler", "-Wp,-Iinc,-DA=1", "-Wp,-DB=2"],
+    ],
+)
+def test_clangd_gets_each_macro_of_a_list(box, flags):
+    box.write("inc/keep")
+    box.write(".clangd", "CompileFlags:\n  Remove: [-forward-unknown*]\n")
+    box.write("a.cpp", "#if A != 1 || B != 2 || defined C || defined D\n#error\n#endif\nint sum = A + B;\n")
+    given = [entry(box, toolkit("13.0").nvcc, *flags)]
+    box.run("sh", "-c", given[0]["command"])
+    edited = rewritten(box, given)
+    assert "All checks completed, 0 errors" in clangd(box, edited, "a.cpp").stderr
+    box.run("sh", "-c", edited[0]["command"])
+    assert rewritten(box, edited) == edited
+
+
+def test_entries_do_not_share_their_lists_of_macros(box):
+    given = [entry(box, toolkit("13.0").nvcc, flag) for flag in ("-DA", "-DB,C", "-DD,E", "-DF")]
+    macros = [[word for word in one["command"].split() if word[:2] == "-D"] for one in rewritten(box, given)]
+    assert macros == [["-DA"], ["-DB", "-DC"], ["-DD", "-DE"], ["-DF"]]
+
+
 def test_forms_unknown_keys_and_untouched_entries_are_kept(box):
     flags = ["-isystem", box.conda_env(stray("OLD")), "-isystem", toolkit("13.0").include, '-DNAME="a b"']
     given = [

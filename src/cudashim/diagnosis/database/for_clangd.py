@@ -6,6 +6,7 @@ clang knows neither nvcc's profile, nor its options files and variables, nor its
 
 from __future__ import annotations
 
+import re
 from typing import TYPE_CHECKING
 
 from cudashim.diagnosis.components import clang_root
@@ -31,6 +32,10 @@ _SEARCH_ROLES = ("user", "system", "after", "prefixed", "prefixed-user")
 # nvcc takes the next word for a drive prefix, which only Windows uses. To clang this is a flag without effect.
 _FOR_CLANG_ONLY = "-ddp"
 _CUDA_PATH = "--cuda-path="
+_MACRO_OPTIONS = {"-D": "-D", "--define-macro": "-D", "-U": "-U", "--undefine-macro": "-U"}
+# A comma after a backslash or between quotes does not end an item.
+_LIST_ITEM = re.compile(r'(?:\\.|"(?:\\.|[^"\\])*"|[^,])+', re.S)
+_TAKES_JOINED_VALUE = ("-D", "-U", "-iquote", "-include", "-imacros")
 
 
 def respelled(machine: Machine, plan: Plan) -> list[str]:
@@ -45,12 +50,11 @@ def respelled(machine: Machine, plan: Plan) -> list[str]:
             forwarded += option.carried(nvcc_forwarded_words(option.value))
         elif option.name in ("-include", "--pre-include"):
             words += [word for path in nvcc_path_list(option.value) for word in ("-include", path)]
+        elif option.role == UNKNOWN and option.name.startswith("-Wp,"):
+            forwarded += option.words
         elif not _is_replaced(option):
-            words += option.texts
-    for option in GCC.scan(ResponseFiles(machine, gcc_file_words).expand_at_signs(forwarded)):
-        if not _names_directories(option):
-            words += _forwarded(option)
-    return words
+            words += _macros(option) or option.texts
+    return words + _host_flags(ResponseFiles(machine, gcc_file_words).expand_at_signs(forwarded))
 
 
 def _search_flags(machine: Machine, plan: Plan, command: Command) -> Iterator[str]:
@@ -77,19 +81,42 @@ def _search_flags(machine: Machine, plan: Plan, command: Command) -> Iterator[st
 
 def _is_replaced(option: Option) -> bool:
     if option.role == UNKNOWN:
-        return option.name.startswith(("-isystem", "-idirafter", "-Wp,-I", "-Wp,-isystem"))
+        return option.name.startswith(("-isystem", "-idirafter"))
     return option.role in _SEARCH_ROLES or (option.name == _FOR_CLANG_ONLY and option.value.startswith(_CUDA_PATH))
 
 
-def _names_directories(option: Option) -> bool:
-    listed = option.role == "preprocessor-list" and option.value.startswith(("-I", "-isystem"))
-    return listed or option.role in _SEARCH_ROLES
+def _macros(option: Option) -> list[str]:
+    """One word for each item of a -D or a -U. Empty for other options, and for a word that clang reads as it is."""
+    name, value = option.name, option.value
+    if option.role == UNKNOWN and name.startswith("-U"):
+        name, value = "-U", name[2:]
+    if name not in _MACRO_OPTIONS or (name == _MACRO_OPTIONS[name] and "," not in value):
+        return []
+    return [_MACRO_OPTIONS[name] + item.strip() for item in _LIST_ITEM.findall(value) if item.strip()]
+
+
+def _host_flags(forwarded: list[Word]) -> list[str]:
+    """All but the directories. Macros leave their -Wp list, whose escaped commas clang would not read."""
+    words: list[str] = []
+    listed: list[Word] = []
+    for option in GCC.scan(forwarded):
+        if option.role == "preprocessor-list":
+            listed += option.carried(option.value.split(","))
+        elif option.role not in _SEARCH_ROLES:
+            words += _forwarded(option)
+    rest = []
+    for option in GCC.scan(listed):
+        if option.name in _TAKES_JOINED_VALUE:
+            words += _forwarded(option)
+        elif option.role not in _SEARCH_ROLES:
+            rest += option.texts
+    return words + (["-Xcompiler", nvcc_forwarded_value([",".join(["-Wp", *rest])])] if rest else [])
 
 
 def _forwarded(option: Option) -> list[str]:
     """One word to an -Xcompiler, with its value attached where both compilers allow it."""
     texts = option.texts
-    if len(texts) == 2 and option.name in ("-D", "-U", "-iquote", "-include", "-imacros", "-isysroot", "-B"):
+    if len(texts) == 2 and option.name in (*_TAKES_JOINED_VALUE, "-isysroot", "-B"):
         texts = ["".join(texts)]
     elif len(texts) == 2 and option.name.startswith("--"):
         texts = ["=".join(texts)]

@@ -32,7 +32,9 @@ class _Blanks(dict[tuple[str, str], str]):
     def __missing__(self, pair: tuple[str, str]) -> str:
         if len(self) >= _MAX_PAIRS:
             self.clear()
-        blanked = self[pair] = recipe.shape(list(pair))[1]
+        # A list of macros is split for clangd, so it cannot stand in for another.
+        is_list = pair[1].startswith("-D") and "," in pair[1]
+        blanked = self[pair] = pair[1] if is_list else recipe.shape(list(pair))[1]
         return blanked
 
 
