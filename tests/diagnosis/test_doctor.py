@@ -68,6 +68,15 @@ def test_a_shell_without_cuda_or_a_newer_cccl_raises_no_alarm(box):
     assert "CUB 3.2.0" in [shadow["release"] for shadow in report["shadows"]]
 
 
+def test_an_environments_cccl_directory_shadows_nothing(box):
+    cuda = toolkit("13.0")
+    box.prepend_path(cuda.nvcc.parent)
+    winner = box.winner("cub/version.cuh", "nvcc", "-I", part("new") / "include")
+    assert winner == (cuda.cccl / "cub/version.cuh").resolve()
+    problems, report = doctor(box, CONDA_PREFIX=part("new"))
+    assert (problems, report["shadows"]) == ({}, [])
+
+
 @pytest.mark.parametrize("release", ["12.1", "13.0"])
 def test_a_conda_package_that_shadows_is_named_and_cudashim_fixes_it(box, release):
     box.prepend_path(toolkit(release).nvcc.parent)

@@ -41,6 +41,8 @@ def contests(machine: Machine, plan: Plan) -> list[Contest]:
         for name in machine.names(directory.path):
             holders.setdefault(name, []).append(directory)
     place = {directory.identity: index for index, directory in enumerate(plan.before)}
+    # CUDA 13's `cccl` is an include directory of its own: nothing includes <cccl/...>.
+    holders.pop("cccl", None)
     found = []
     for name in sorted(name for name, directories in holders.items() if len(directories) > 1):
         directories = holders[name]
