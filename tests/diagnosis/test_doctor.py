@@ -213,6 +213,30 @@ def test_an_nvcc_that_cannot_start(box, own_cuda):
     assert "broken-nvcc" in doctor(box, NVCC_CCBIN="/nowhere/g++")[0]
 
 
+@pytest.mark.parametrize(
+    ("name", "value"), [("CUDACXX", "/nowhere/nvcc"), ("CUDAHOSTCXX", "g++-99"), ("CXX", "env /nowhere/g++ -O2")]
+)
+def test_a_variable_that_names_a_missing_compiler(box, name, value):
+    box.prepend_path(toolkit("13.0").nvcc.parent)
+    box.write("CMakeLists.txt", "cmake_minimum_required(VERSION 3.20)\nproject(p CXX CUDA)\n")
+    assert box.run("cmake", "-G", "Ninja", "-B", "build", env={name: value}, check=False).returncode
+    assert doctor(box, **{name: value})[0]["no-such-compiler"]["remedy"] == [f"unset {name}"]
+    assert doctor(box, CUDACXX="nvcc -O2", CUDAHOSTCXX="g++", CXX="env g++ -B /nowhere/gcc")[0] == {}
+
+
+@pytest.mark.parametrize(("name", "flag"), [("NVCC_APPEND_FLAGS", "--bogus"), ("NVCC_PREPEND_FLAGS", "-arch=sm_70")])
+def test_flags_that_nvcc_refuses(box, name, flag):
+    box.prepend_path(toolkit("13.0").nvcc.parent)
+    sound = {"NVCC_APPEND_FLAGS": "-arch=sm_80 -MD --keep", "NVCC_PREPEND_FLAGS": "-ccbin g++"}
+    assert (doctor(box, **sound)[0], list(box.work.iterdir())) == ({}, [])
+    env = {**sound, "NVCC_APPEND_FLAGS": "-O2", name: flag}
+    said = errors(box, "nvcc", "", env=env)
+    finding = doctor(box, **env)[0]["refused-flags"]
+    assert finding["summary"].endswith(" ".join(said.split()))
+    assert finding["remedy"] == [f"unset {name}"]
+    after_remedy(box, finding, "nvcc -c k.cu", env=env)
+
+
 def test_a_bad_policy_is_an_error(box):
     box.write("cudashim.toml", "oder = 1")
     result = box.cudashim("doctor", check=False)

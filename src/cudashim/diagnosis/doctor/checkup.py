@@ -12,6 +12,7 @@ from cudashim.diagnosis.checks.every import findings_for
 from cudashim.diagnosis.checks.installing import LIBRARIES, install_command
 from cudashim.diagnosis.checks.stale_precompiled import stale_precompiled
 from cudashim.diagnosis.doctor import inventory
+from cudashim.diagnosis.doctor.settings import missing_compilers, refused_flags
 from cudashim.diagnosis.doctor.shadows import HOOK_THE_SHELL, as_findings, shadows_in
 from cudashim.diagnosis.doctor.trials import clang_trial, host_trial, nvcc_trial
 from cudashim.diagnosis.finding import CUDASHIM, NOBODY, Finding
@@ -88,6 +89,7 @@ class _Doctor:
 
     def examine(self) -> Iterator[Finding]:
         yield from self._dangling_roots()
+        yield from missing_compilers(self._machine, has_cuda=self.active is not None)
         for entry in self.installations:
             if entry is self.active or entry.named:
                 yield from self._examine(entry)
@@ -110,6 +112,8 @@ class _Doctor:
         yield from findings
         if entry.nvcc and not (trial.nvcc and trial.nvcc.version):
             yield self._broken_nvcc(trial)
+        elif entry.nvcc:
+            yield from refused_flags(self._machine, trial.invocation.compiler)
         if entry is not self.active:
             return
         self.nvcc_host = trial.nvcc.host_compiler if trial.nvcc else ""

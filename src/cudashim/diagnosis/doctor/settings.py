@@ -1,0 +1,52 @@
+"""Variables whose values stop a build before any header is read."""
+
+from __future__ import annotations
+
+import itertools
+from typing import TYPE_CHECKING
+
+from cudashim.diagnosis.doctor.inventory import compiler_in, variable_words
+from cudashim.diagnosis.finding import Finding
+from cudashim.parse.nvcc import FLAG_VARIABLES
+from cudashim.toolchain.lookup import family_of_name, which
+from cudashim.toolchain.probe import ask
+from cudashim.toolchain.variables import unhooked_variables
+
+if TYPE_CHECKING:
+    from collections.abc import Iterator
+
+    from cudashim.store.machine import Machine
+
+
+def missing_compilers(machine: Machine, has_cuda: bool) -> Iterator[Finding]:
+    for name in ("CUDACXX", "CUDAHOSTCXX", *(["CXX"] if has_cuda else [])):
+        value = machine.getenv(name)
+        # nvcc also takes the directory of a host compiler.
+        if not value or machine.is_program(value) or (name == "CUDAHOSTCXX" and machine.is_dir(value)):
+            continue
+        words = list(itertools.takewhile(lambda word: not word.startswith("-"), variable_words(machine, name)))
+        # The first may be a launcher.
+        for program in (*words[:1], *filter(family_of_name, words[1:])):
+            if not machine.is_program(which(machine, program) or ""):
+                summary = f"{name} names {program}, and there is no such program."
+                advice = "CMake will not configure. Correct the variable, or:"
+                yield Finding("no-such-compiler", summary, advice, [f"unset {name}"])
+
+
+def refused_flags(machine: Machine, nvcc: str) -> Iterator[Finding]:
+    """The launcher's probe leaves these variables out, so this takes a dry run of its own."""
+    unhooked = unhooked_variables(machine)
+    given = {name: unhooked.get(name) or value for name in FLAG_VARIABLES if (value := machine.getenv(name))}
+    host = compiler_in(machine, "CUDAHOSTCXX")
+
+    def complaint(variables: dict[str, str]) -> str:
+        argv = [nvcc, *(["-ccbin", host] if host else []), "--dryrun", "-c", "trial.cu"]
+        status, output = ask(machine, argv, variables)
+        lines = [line for line in output.splitlines() if line.strip() and not line.startswith("#$")]
+        return " ".join(lines[-1].split()) if status and lines else ""
+
+    said = complaint(given) if given else ""
+    if said and said != complaint({}):
+        names = [name for name, value in given.items() if complaint({name: value}) == said] or list(given)
+        summary = f"{nvcc} refuses the flags in {' and '.join(names)}, so every compile fails: {said}"
+        yield Finding("refused-flags", summary, "Take that flag out, or drop them all:", [f"unset {' '.join(names)}"])
