@@ -90,6 +90,17 @@ def test_a_conda_package_that_shadows_is_named_and_cudashim_fixes_it(box, releas
     assert f"{stray('OLD')}/cub" not in after_remedy(box, problems["shadowed-headers"], command).stdout
 
 
+def test_a_hooked_shell_is_not_told_to_hook_itself(box):
+    folder = toolkit("13.0").nvcc.parent
+    box.prepend_path(folder)
+    env = {"CONDA_PREFIX": part("old")}
+    finding = doctor(box, **env)[0]["shadowed-headers"]
+    text = after_remedy(box, finding, "cudashim doctor", env=env).stdout
+    assert "hooks already cover this" in text and "eval" not in text
+    for undoing in (f"PATH={folder}:$PATH", "CUDASHIM_DISABLE=1"):
+        assert "eval" in after_remedy(box, finding, f"{undoing} cudashim doctor", env=env, check=False).stdout
+
+
 def test_a_wheel_that_shadows_is_named(box):
     box.prepend_path(toolkit("13.0").nvcc.parent)
     virtualenv(box, "quiet")

@@ -12,6 +12,7 @@ from cudashim.diagnosis.checks.every import findings_for
 from cudashim.diagnosis.checks.installing import LIBRARIES, install_command
 from cudashim.diagnosis.checks.stale_precompiled import stale_precompiled
 from cudashim.diagnosis.doctor import inventory
+from cudashim.diagnosis.doctor.hooked import given_the_hooks
 from cudashim.diagnosis.doctor.settings import missing_compilers, refused_flags
 from cudashim.diagnosis.doctor.shadows import HOOK_THE_SHELL, as_findings, shadows_in
 from cudashim.diagnosis.doctor.trials import clang_trial, host_trial, nvcc_trial
@@ -37,7 +38,7 @@ def checkup(machine: Machine) -> dict[str, Any]:
     load_policy(machine, [])  # A bad policy stops every compile, so it is an error even where there is no CUDA.
     doctor = _Doctor(machine)
     # Two toolkits can lead to the same advice.
-    findings = list({finding.summary: finding for finding in doctor.examine()}.values())
+    findings = list({finding.summary: given_the_hooks(machine, finding) for finding in doctor.examine()}.values())
     host = doctor.nvcc_host
     return {
         "status": "problems" if any(finding.fixer != NOBODY for finding in findings) else "ok",
