@@ -14,6 +14,10 @@ def gencodes(*numbers):
     return [f"-gencode=arch=compute_{number},code=sm_{number}" for number in numbers]
 
 
+def clang(box, version):
+    return [program(f"clang++-{version}"), f"--cuda-path={box.installer_layout(toolkit('12.1')).root}"]
+
+
 def images(box, name="k.o"):
     listing = box.run(toolkit("13.0").cuobjdump, "--list-elf", "--list-ptx", name, check=False).stdout
     found = re.findall(r"sm_(\w+)\.(cubin|ptx)$", listing, re.M)
@@ -145,6 +149,40 @@ def test_two_sources_that_need_different_architectures(box):
     box.write("cudashim.toml", RULE + "min = 70")
     sources = [box.write("src/hash/k.cu"), box.write("other.cu")]
     assert "separately" in box.cudashim(toolkit("12.1").nvcc, "-c", *sources, *gencodes(50, 70), check=False).stderr
+
+
+@pytest.mark.parametrize("compiler", ["nvcc", "clang"])
+def test_host_sources_beside_a_cuda_source_do_not_count(box, compiler):
+    box.write("cudashim.toml", '[[arch]]\nfiles = "k.*"\nmin = 70')
+    for name in ("k.cu", "k.cpp"):
+        box.write(name, "__global__ void k() {}")
+    box.write("m.cpp")
+    if compiler == "nvcc":
+        command, sources = [toolkit("12.1").nvcc, *gencodes(50, 70)], ["k.cu", "m.cpp"]
+        all_cuda = [*sources, "-x", "cu"]
+    else:
+        command = [*clang(box, 22), "--offload-arch=sm_50,sm_70"]
+        sources, all_cuda = ["-x", "cuda", "k.cpp", "-x", "none", "m.cpp"], ["k.cu", "-x", "cuda", "m.cpp"]
+    box.cudashim(*command, "-c", *sources)
+    assert images(box) == "sm70"
+    assert "separately" in box.cudashim(*command, "-c", *all_cuda, check=False).stderr
+
+
+@pytest.mark.parametrize(("release", "policy"), [("12.1", "min = 70"), ("13.0", "drop_unknown = true")])
+def test_a_host_compile_needs_no_architecture(box, release, policy):
+    box.write("cudashim.toml", f"[[arch]]\n{policy}")
+    box.cudashim(toolkit(release).nvcc, "-c", box.write("m.cpp"), "-arch=sm_50")
+    assert (box.work / "m.o").exists()
+
+
+def test_preprocessing_takes_the_lowest_architecture_allowed(box):
+    box.write("cudashim.toml", RULE + "min = 63")
+    source = box.write("src/hash/k.cu", '#if __CUDA_ARCH__ == 700\n#include "seventy.h"\n#endif\n')
+    box.write("src/hash/seventy.h")
+    nvcc = toolkit("12.1").nvcc
+    assert "seventy.h" not in box.run(nvcc, "-M", source).stdout
+    for command in ([nvcc, "-M", "-rdc=true", box.write("other.cu")], [nvcc, "-E"], [*clang(box, 19), "-E"]):
+        assert "seventy.h" in box.cudashim(*command, source).stdout
 
 
 def test_a_rule_for_one_file_does_not_leak_to_its_neighbour(box):

@@ -5,7 +5,7 @@ from __future__ import annotations
 import os
 
 from cudashim.errors import CudashimError
-from cudashim.parse.architectures import gencode_targets, listed, number, shorthand_targets, virtual_for
+from cudashim.parse.architectures import Work, gencode_targets, listed, number, shorthand_targets, virtual_for
 from cudashim.parse.options import texts_of
 from cudashim.plan.edits import Splice
 from cudashim.plan.model import Fix
@@ -36,12 +36,15 @@ def filter_architectures(
 ) -> Change | None:
     if "cuda" not in command.languages and not command.architecture_options:
         return None
-    cuda_sources = [source.value for source in command.sources if "cuda" in command.languages]
-    per_source = {source: [rule for rule in rules if _covers(machine, rule, source)] for source in cuda_sources}
+    work = Work(command)
+    per_source = {source: [rule for rule in rules if _covers(machine, rule, source)] for source in work.cuda_sources}
     per_source = per_source or {"this command": [rule for rule in rules if not rule.globs]}
     if not any(per_source.values()):
         return None
-    request = (_NvccRequest if command.family == "nvcc" else _ClangRequest)(machine, compiler, command)
+    request = (_NvccRequest if command.family == "nvcc" else _ClangRequest)(machine, compiler, command, work)
+    if request.any_will_do:
+        used = [rule for rule in rules if any(rule in covering for covering in per_source.values())]
+        per_source = dict.fromkeys(per_source, used)
     results = {source: _filtered(request, source, covering) for source, covering in per_source.items()}
     (first, (targets, fixes, warnings)), *others = results.items()
     for source, (other_targets, other_fixes, _) in others:
@@ -73,9 +76,11 @@ def _filtered(request: _Request, source: str, rules: list[Architectures]) -> tup
             continue
         gone = [code for _, code in targets if code not in {code for _, code in kept}]
         gone = list(dict.fromkeys(gone or [virtual for virtual, _ in set(targets) - set(kept)]))
+        if not kept and request.any_will_do:
+            kept = _lowest(request, rules)
         if not kept:
             raise CudashimError(f"{rule} leaves {source} no architecture: the build asks for {', '.join(gone)}")
-        if rule.globs and request.command.relocatable:
+        if rule.globs and request.command.relocatable and not request.any_will_do:
             raise CudashimError(
                 f"{rule} would drop {', '.join(gone)} from {source} alone, which is relocatable device code: the"
                 " device link only warns, and the program fails when it runs. Build this file without -rdc, or"
@@ -86,6 +91,12 @@ def _filtered(request: _Request, source: str, rules: list[Architectures]) -> tup
             warnings.append(f"dropped {', '.join(unknown)}, which this toolkit does not know")
         targets = kept
     return targets, fixes, warnings
+
+
+def _lowest(request: _Request, rules: list[Architectures]) -> list[Target]:
+    floor, ceiling = max(rule.minimum for rule in rules), min(rule.maximum for rule in rules)
+    known = sorted(map(number, request.toolkit_images(["-arch=all"]) or [f"sm_{floor}"]))
+    return [(f"compute_{value}", f"sm_{value}") for value in known if floor <= value <= ceiling][:1]
 
 
 def _within(request: _Request, rule: Architectures, targets: list[Target]) -> list[Target]:
@@ -108,11 +119,16 @@ def _runs_on_newer_gpus(target: Target) -> bool:
 class _Request:
     """The architectures that a command asks for."""
 
-    def __init__(self, machine: Machine, compiler: str, command: Command) -> None:
+    def __init__(self, machine: Machine, compiler: str, command: Command, work: Work) -> None:
         self.machine = machine
         self.compiler = compiler
         self.command = command
+        self.work = work
         self.probe_words = texts_of(command.probe_options)
+        # Host compiles, and dependency steps that name no architecture, yield no device code.
+        named = self.values("arch") or self.values("gencode")
+        host_only = bool(command.sources) and not work.links
+        self.any_will_do = work.preprocesses and not named if work.cuda_sources else host_only
         self.targets = self.read()
 
     def values(self, role: str) -> list[str]:
@@ -122,6 +138,9 @@ class _Request:
         raise NotImplementedError
 
     def knows(self, name: str) -> bool:
+        return self.toolkit_images([f"-arch={virtual_for(name)}"]) is not None
+
+    def toolkit_images(self, options: list[str]) -> list[str] | None:
         raise NotImplementedError
 
     def options_for(self, targets: list[Target]) -> list[str]:
@@ -138,17 +157,14 @@ class _NvccRequest(_Request):
         if arch and "_" in arch[0]:
             return targets + shorthand_targets(arch[0])
         if arch or not targets:  # all, all-major, native, or the toolkit's default
-            images = self._images([f"-arch={name}" for name in arch])
+            images = self.toolkit_images([f"-arch={name}" for name in arch])
             targets += [(virtual_for(code), code) for code in images or []]
         return targets
-
-    def knows(self, name: str) -> bool:
-        return self._images([f"-arch={virtual_for(name)}"]) is not None
 
     def options_for(self, targets: list[Target]) -> list[str]:
         return [f"-gencode=arch={virtual},code={code}" for virtual, code in targets]
 
-    def _images(self, options: list[str]) -> list[str] | None:
+    def toolkit_images(self, options: list[str]) -> list[str] | None:
         return nvcc_images(self.machine, beside_its_profile(self.machine, self.compiler), self.probe_words + options)
 
 
@@ -163,10 +179,10 @@ class _ClangRequest(_Request):
         codes += [virtual_for(code) for code in self.values("ptx") if code in codes]
         return [(virtual_for(code), code) for code in dict.fromkeys(codes)]
 
-    def knows(self, name: str) -> bool:
+    def toolkit_images(self, options: list[str]) -> list[str] | None:
         root = host_facts(self.machine, self.compiler, "cuda", self.command.probe_options).cuda_root
         nvcc = beside_its_profile(self.machine, f"{root}/bin/nvcc")
-        return not root or nvcc_images(self.machine, nvcc, [f"-arch={virtual_for(name)}"]) is not None
+        return nvcc_images(self.machine, nvcc, options) if root else []
 
     def options_for(self, targets: list[Target]) -> list[str]:
         ptx = [option.texts[0] for option in self.command.architecture_options if option.role.endswith("ptx")]
