@@ -73,22 +73,21 @@ def test_link_time_optimisation_under_a_rule_for_the_whole_build(box):
     assert images(box, "a.out") == "sm70"
 
 
-@pytest.mark.parametrize("version", [19, 22])
-@pytest.mark.parametrize("flags", [["--offload-arch=sm_50,sm_70"], ["--cuda-gpu-arch=sm_50", "@more.rsp"]])
+@pytest.mark.parametrize(
+    ("version", "flags"),
+    [
+        (19, "--offload-arch=sm_50,sm_70 --no-cuda-include-ptx=all --cuda-include-ptx=sm_70"),
+        (19, "--cuda-gpu-arch=sm_50 @more.rsp --no-cuda-include-ptx=sm_70"),
+        (22, "--offload-arch=sm_50,sm_70 --cuda-include-ptx=all --no-cuda-include-ptx=sm_70"),
+        (22, "--cuda-include-ptx=sm_50 --cuda-gpu-arch=sm_50 @more.rsp"),
+    ],
+)
 def test_clang(box, version, flags):
-    cuda = box.installer_layout(toolkit("12.1"))
     box.write("more.rsp", "--cuda-gpu-arch=sm_70")
     source = box.write(
         "src/hash/k.cu", "#if __CUDA_ARCH__ && __CUDA_ARCH__ < 700\n#error old\n#endif\n__global__ void k() {}"
     )
-    command = [
-        program(f"clang++-{version}"),
-        f"--cuda-path={cuda.root}",
-        "--cuda-include-ptx=sm_50",
-        "-c",
-        source,
-        *flags,
-    ]
+    command = [*clang(box, version), "-c", source, *flags.split()]
     assert "error: old" in box.run(*command, check=False).stderr
     box.write("cudashim.toml", RULE + "min = 70")
     box.cudashim(*command)

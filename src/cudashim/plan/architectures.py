@@ -10,7 +10,7 @@ from cudashim.parse.options import texts_of
 from cudashim.plan.edits import Splice
 from cudashim.plan.model import Fix
 from cudashim.policy.globs import matches_any
-from cudashim.toolchain.architectures import clang_architectures, nvcc_images
+from cudashim.toolchain.architectures import clang_images, nvcc_images
 from cudashim.toolchain.facts import host_facts
 from cudashim.toolchain.lookup import beside_its_profile
 
@@ -174,9 +174,12 @@ class _ClangRequest(_Request):
         codes = [code for option in options for code in listed(option.value)]
         if "cuda" not in self.command.languages and not all(code.startswith("sm_") for code in codes):
             return []  # HIP or OpenMP offloading
-        if not options or any(option.role == "no-arch" or "native" in option.value for option in options):
-            codes = clang_architectures(self.machine, self.compiler, self.probe_words + texts_of(options))
-        codes += [virtual_for(code) for code in self.values("ptx") if code in codes]
+        if not options or self._chooses_ptx() or self.values("no-arch") or "native" in codes:
+            # Whether PTX is the default depends on the release and its driver.
+            driver = [word.text for word in self.command.words if word.text.endswith("-offload-new-driver")]
+            words = self.probe_words + driver + texts_of(self.command.architecture_options)
+            images = clang_images(self.machine, self.compiler, words)
+            codes = [code for code in images if code.startswith("sm_") or self._chooses_ptx()]
         return [(virtual_for(code), code) for code in dict.fromkeys(codes)]
 
     def toolkit_images(self, options: list[str]) -> list[str] | None:
@@ -185,7 +188,9 @@ class _ClangRequest(_Request):
         return nvcc_images(self.machine, nvcc, options) if root else []
 
     def options_for(self, targets: list[Target]) -> list[str]:
-        ptx = [option.texts[0] for option in self.command.architecture_options if option.role.endswith("ptx")]
         flags = {"sm": "--offload-arch", "compute": "--cuda-include-ptx"}
         wanted = [f"{flags[kind]}=sm_{release}" for kind, _, release in (code.partition("_") for _, code in targets)]
-        return wanted + [word for word in ptx if word.endswith("=all") or word.startswith("--no-")]
+        return ["--no-cuda-include-ptx=all", *wanted] if self._chooses_ptx() else wanted
+
+    def _chooses_ptx(self) -> bool:
+        return bool(self.values("ptx") or self.values("no-ptx"))

@@ -17,10 +17,11 @@ def nvcc_images(machine: Machine, nvcc: str, options: list[str]) -> list[str] | 
     return None if output is None else [f"{_IMAGE_PREFIXES[kind]}_{number}" for kind, number in output]
 
 
-def clang_architectures(machine: Machine, clang: str, options: list[str]) -> list[str]:
+def clang_images(machine: Machine, clang: str, options: list[str]) -> list[str]:
     argv = [clang, "-###", "-c", "-nocudainc", "-nocudalib", *options, "-x", "cuda", os.devnull]
-    output = _ask(machine, argv, r'"-target-cpu" "(sm)_(\w+)"')
-    return list(dict.fromkeys(f"sm_{number}" for _, number in output or []))
+    # PTX shows in fatbinary's options, which older releases spell with "profile".
+    output = _ask(machine, argv, r'("-target-cpu" "sm_|profile=compute_|kind=ptx,sm=)(\w+)')
+    return list(dict.fromkeys(f"{'sm' if 'cpu' in kind else 'compute'}_{number}" for kind, number in output or []))
 
 
 def _ask(machine: Machine, argv: list[str], pattern: str) -> list[tuple[str, str]] | None:
