@@ -73,6 +73,22 @@ def test_link_time_optimisation_under_a_rule_for_the_whole_build(box):
     assert images(box, "a.out") == "sm70"
 
 
+@pytest.mark.parametrize(("release", "phase"), [("12.9", "-dc"), ("13.0", "-c")])
+def test_dlto_with_a_list_of_architectures(box, release, phase):
+    box.write("cudashim.toml", "[[arch]]\nmin = 80\nmax = 90")
+    box.write("k.cu", "__global__ void k() {}\nint main() {}")
+    cuda = toolkit(release)
+    command = [cuda.nvcc, "-dlto", "-arch=all-major"]
+    assert box.cudashim(*command, phase, "k.cu").stderr == ""
+    assert images(box) == "ptx90"  # The rest is LTO's intermediate code, which only the link can show.
+    assert box.cudashim(*command, "k.o", f"-L{cuda.lib}").stderr == ""
+    assert images(box, "a.out") == "sm80 sm90"
+    assert "link separately" in box.cudashim(*command, "k.cu", check=False).stderr
+    assert box.cudashim(cuda.nvcc, "-dlto", "-arch=sm_80", "k.cu", f"-L{cuda.lib}").stderr == ""
+    box.write("cudashim.toml", '[[arch]]\nfiles = "k.cu"\nmin = 80')
+    assert "relocatable" in box.cudashim(*command, phase, "k.cu", check=False).stderr
+
+
 @pytest.mark.parametrize(
     ("version", "flags"),
     [

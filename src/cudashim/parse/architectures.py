@@ -34,9 +34,9 @@ class Work:
                 # nvcc's -x also covers the sources before it, and leaves one language.
                 if "cuda" in command.languages and (is_cuda or len(command.languages) == 1):
                     self.cuda_sources.append(option.value)
-        self.flags = {option.name for option in options}
-        self.preprocesses = bool(self.flags & _PREPROCESS)
-        self.links = not self.flags & (_PREPROCESS | _COMPILE)
+        flags = {option.name for option in options}
+        self.preprocesses = bool(flags & _PREPROCESS)
+        self.links = not flags & (_PREPROCESS | _COMPILE)
 
 
 def release(name: str) -> str:

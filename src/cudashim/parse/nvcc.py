@@ -47,6 +47,10 @@ def parse_nvcc(argv: list[str], variables: dict[str, str], machine: Machine) -> 
         if option.role == INPUT and (language := LANGUAGE_OF_SUFFIX.get(_suffix(option.value, forced))):
             command.sources.append(option)
             command.languages.add(language)
+    # In a compile, -dlto chooses the images and implies -rdc. In a link it does neither.
+    if "cuda" in command.languages and (lto := [option for option in options if option.role == "lto"]):
+        command.architecture_options += lto
+        command.relocatable = True
     return command
 
 

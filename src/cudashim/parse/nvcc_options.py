@@ -34,6 +34,10 @@ _ROWS = """
 --relocatable-device-code            s=   relocatable
 -dc                                  -    relocatable
 --device-c                           -    relocatable
+-dlto                                -    lto
+--dlink-time-opt                     -    lto
+-lto                                 -    lto
+--lto                                -    lto
 
 -x                                   s=   language
 --x                                  s=   language

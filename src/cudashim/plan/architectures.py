@@ -162,7 +162,15 @@ class _NvccRequest(_Request):
         return targets
 
     def options_for(self, targets: list[Target]) -> list[str]:
-        return [f"-gencode=arch={virtual},code={code}" for virtual, code in targets]
+        lto = bool(self.values("lto"))
+        if lto and self.work.links:
+            raise CudashimError(
+                "an [[arch]] rule needs -gencode, which nvcc refuses in a command that compiles and links with -dlto;"
+                " compile with -dc and link separately"
+            )
+        # nvcc refuses -dlto beside -gencode, so say what it stands for.
+        codes = [(virtual, code.replace("sm_", "lto_") if lto else code) for virtual, code in targets]
+        return ["-rdc=true"] * lto + [f"-gencode=arch={virtual},code={code}" for virtual, code in codes]
 
     def toolkit_images(self, options: list[str]) -> list[str] | None:
         return nvcc_images(self.machine, beside_its_profile(self.machine, self.compiler), self.probe_words + options)
