@@ -1,6 +1,7 @@
 """Sources that a host program completes, and telling them from kernels with a fault."""
 
 import itertools
+import re
 
 import pytest
 
@@ -83,11 +84,29 @@ def test_d_rules_out_a_host_header_that_is_read_by_default(bundler):
     assert bundler.value(bundler.bundle(source, "-DJIT"), "-DJIT") == 7
 
 
-def test_a_computed_include_cannot_silently_name_another_header(bundler):
-    bundler.box.write("a.h", "__device__ int value = 7;\n")
-    bundle = bundler.bundle("#include NAME\n", '-DNAME="a.h"')
-    assert bundler.value(bundle, '-DNAME="a.h"') == 7
-    assert "when this was bundled" in bundler.log(bundle, '-DNAME="b.h"')
+def test_a_computed_include_cannot_silently_name_another_header(each_bundler):
+    each_bundler.box.write("a.h", "__device__ int value = 7;\n")
+    each_bundler.box.write("1.h", ", {3}\n")
+    source = 'extern "C" {\n#include NAME\n}\n__device__ int rows[][1] = {{1}\n#include ROWS\n};\n'
+    macros = ['-DNAME="a.h"', "-DROWS=<1.h>"]
+    bundle = each_bundler.bundle(source, "--whole", "-I.", *macros)
+    assert each_bundler.value(bundle, *macros) == 7
+    assert each_bundler.nvrtc.compile(bundle, macros).log == ""
+    for line, others in [(2, ["-DNAME=<1.h>", macros[1]]), (5, [macros[0], '-DROWS="a.h"'])]:
+        assert re.search(rf"kernel.cu\({line}\).*when this was bundled", each_bundler.log(bundle, *others))
+
+
+def test_a_computed_include_that_depends_on_the_architecture(bundler):
+    bundler.box.write("new.h", "#pragma once\n")
+    bundler.box.write("old.h", "#define VALUE 1\n")
+    source = (
+        '#include "new.h"\n#if __CUDA_ARCH__ >= 800\n#define NAME "new.h"\n#else\n#define NAME "old.h"\n#endif\n'
+        "namespace n {\n#include NAME\n}\n#ifndef VALUE\n#define VALUE 7\n#endif\n__device__ int value = VALUE;\n"
+    )
+    assert "when this was bundled" in bundler.refusal(source, "--arch", "sm_75,sm_80")
+    bundle = bundler.bundle(source)
+    assert bundler.value(bundle, "-arch=sm_80") == 7
+    assert "when this was bundled" in bundler.log(bundle, "-arch=sm_75")
 
 
 FRAGMENTS = [

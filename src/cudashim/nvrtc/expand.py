@@ -9,9 +9,13 @@ from cudashim.nvrtc.header import ALTERNATIVES, INCLUDES, OPENERS, Header, is_pr
 from cudashim.nvrtc.inclusion import Inclusion
 from cudashim.nvrtc.search import SearchPath, header_name
 from cudashim.nvrtc.skeleton import DEFINE_SPELL, SPELL
-from cudashim.nvrtc.text import MAX_CHARACTERS, comments, condensed, encode, quoted
+from cudashim.nvrtc.text import MAX_CHARACTERS, Directive, comments, condensed, quoted
 
 _LINE = re.compile(r'(\d+)\s*("(?:[^"\\]|\\.)*")?')
+# A macro cannot hold the "#" of a predicate and take a parameter too.
+_DEFINE_IS_BUNDLED = (
+    f"{DEFINE_SPELL}#define __CUDASHIM_HASH #\n#define __CUDASHIM_IS_BUNDLED(name) __CUDASHIM_HASH __cudashim(name)\n"
+)
 _REMEDY = "bundle again with the --arch, --std and -D of this compile"
 
 
@@ -28,7 +32,6 @@ class _Expansion:
         self._own_code = own_code
         self.parts: list[str] = []
         self._size = 0
-        self._last_character = ";"
         # The guarded files that every compile has read by now, and where each enclosing branch began.
         self._surely_read: dict[Header, None] = {}
         self._branch_starts: list[int] = []
@@ -44,7 +47,6 @@ class _Expansion:
         for index, directive in enumerate(header.directives):
             self._write_code(header, header.text[position : directive.start])
             position, keyword = directive.end, directive.keyword
-            self._last_character = directive.follows or self._last_character
             needs_mark = False
             if keyword in INCLUDES:
                 needs_mark = self._write_include(inclusion, index)
@@ -99,8 +101,8 @@ class _Expansion:
             for comment in comments(header.text[directive.start : directive.end]):
                 self._write(f"{comment}\n")
         computed = inclusion.computed.get(index, "")
-        if computed and self._last_character in ";}":
-            self._write(_same_name_assertion(directive.operand, computed))
+        if computed:
+            self._write(_same_name_check(directive, computed))
         if child := inclusion.children.get(index):
             once = child.header.once
             self._write(f"#ifndef {once}\n" if once else "")
@@ -125,10 +127,15 @@ class _Expansion:
         self.parts.append(text)
 
 
-def _same_name_assertion(operand: str, name: str) -> str:
-    """Stops a compile in which a computed include names another header. #if cannot compare text."""
-    spelled = f"{SPELL}({operand})"
-    tests = [f"sizeof({spelled}) == {len(encode(name)) + 1}"]
-    tests += (f"{spelled}[{position}] == char({byte})" for position, byte in enumerate(encode(name)))
-    message = quoted(f"cudashim: {operand} was {name} when this was bundled; {_REMEDY}")
-    return f"{DEFINE_SPELL}static_assert({' && '.join(tests)}, {message});\n"
+def _same_name_check(include: Directive, name: str) -> str:
+    """Stops a compile in which a computed include names another header.
+
+    It may stand anywhere, so only directives will do. System V's #assert is the one way for #if to compare text.
+    """
+    spelled = '"' + re.sub(r'[\\"]', r"\\\g<0>", name) + '"'
+    message = quoted(f"cudashim: {include.operand} was {name} when this was bundled; {_REMEDY}")
+    return (
+        f"{_DEFINE_IS_BUNDLED}#assert __cudashim({spelled})\n"
+        f"#if !__CUDASHIM_IS_BUNDLED({SPELL}({include.operand}))\n#line {include.line}\n#error {message}\n#endif\n"
+        "#unassert __cudashim\n"
+    )

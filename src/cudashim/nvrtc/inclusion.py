@@ -34,6 +34,8 @@ class Inclusion:
         self.computed = {**other.computed, **self.computed}
         self.refusals = {**other.refusals, **self.refusals}
         for index, child in other.children.items():
+            if self.computed.get(index) != other.computed.get(index):
+                continue  # A bundle holds one header for each include, and stops a compile that names another.
             mine = self.children.setdefault(index, Inclusion(child.header, self, index))
             if mine.header is child.header:
                 mine.merge(child)

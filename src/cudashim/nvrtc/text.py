@@ -35,8 +35,8 @@ class Directive(NamedTuple):
     keyword: str
     operand: str
     """Without comments, on one line."""
-    follows: str
-    """The last character of code since the directive before; "" if there is none."""
+    follows: bool
+    """Whether there is code between the directive before and this one."""
 
 
 def read(path: str) -> str:
@@ -70,11 +70,11 @@ def scan(text: str) -> list[Directive]:
         next_line = line + text.count("\n", *match.span())
         words = _KEYWORD.match(match[1].replace("\\\n", "").replace("\\\0", "").replace("\0", " "))
         assert words
-        follows = _last_character(masked[end : match.start()])
+        follows = _has_code(masked[end : match.start()])
         directives.append(Directive(*match.span(), line, next_line, words[1], words[2].rstrip(), follows))
         end, line = match.end(), next_line
     line += text.count("\n", end)
-    return [*directives, Directive(len(text), len(text), line, line, "", "", _last_character(masked[end:]))]
+    return [*directives, Directive(len(text), len(text), line, line, "", "", _has_code(masked[end:]))]
 
 
 def comments(text: str) -> list[str]:
@@ -111,5 +111,5 @@ def _blank(match: re.Match[str]) -> str:
     return " " + "\n" * token.count("\n") if token.startswith("/") else token.replace("\n", "\0")
 
 
-def _last_character(masked: str) -> str:
-    return masked.rstrip(" \t\f\v\n\0")[-1:]
+def _has_code(masked: str) -> bool:
+    return bool(masked.strip(" \t\f\v\n\0"))
