@@ -27,6 +27,13 @@ CASES = {
         '#define DATA "a.inc"\nconstexpr int VALUE =\n#define SEVEN 7\n#include DATA\n;\n',
         {"a.inc": "SEVEN"},
     ),
+    "once, by _Pragma": (
+        '#include "a.h"\n#include "a.h"\nconstexpr int VALUE = A\n#include "b.h"\n#include "b.h"\n;\n',
+        {
+            "a.h": '\nconstexpr int Z = 0; _Pragma ( "once" ) constexpr int A = __LINE__ + 3;\n',
+            "b.h": '+ (sizeof R"(_Pragma("once"))" == 16) // _Pragma("once")\n',
+        },
+    ),
     "in a cycle": (
         '#include "a.h"\n#include "b.h"\n',
         {

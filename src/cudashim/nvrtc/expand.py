@@ -50,9 +50,13 @@ class _Expansion:
             needs_mark = False
             if keyword in INCLUDES:
                 needs_mark = self._write_include(inclusion, index)
-                marked_depth = depth if needs_mark else marked_depth
+            elif is_pragma_once(directive):
+                # As _Pragma, it may stand in the middle of a line.
+                self._write(f"\n#define {header.once}\n")
+                needs_mark = True
             else:
                 self._write_directive(header, index)
+            marked_depth = depth if needs_mark else marked_depth
             if keyword in OPENERS:
                 depth += 1
             elif keyword in ALTERNATIVES or keyword == "endif":
@@ -84,9 +88,7 @@ class _Expansion:
         directive = header.directives[index]
         operand = self._search.answered(directive, header)
         newlines = "\n" * (directive.next_line - directive.line)
-        if is_pragma_once(directive):
-            self._write(f"#define {header.once}{newlines}")
-        elif directive.keyword == "error" and not (header.is_library or self._own_code):
+        if directive.keyword == "error" and not (header.is_library or self._own_code):
             self._write(newlines)
         elif newlines and (header.is_library or operand != directive.operand):
             self._write(f"#{directive.keyword} {operand}".rstrip() + newlines)

@@ -23,6 +23,7 @@ _COMMENT_OR_LITERAL = re.compile(
 )
 # In masked text, NUL stands for a newline that does not end the logical line.
 _DIRECTIVE = re.compile(r"^[ \t\f\v\0]*#([^\n\\]*(?:\\\n?[^\n\\]*)*)\n", re.MULTILINE)
+_DIRECTIVE_OR_ONCE = re.compile(_DIRECTIVE.pattern + r'|\b_Pragma[\s\0]*\([\s\0]*" *once *"[\s\0]*\)', re.MULTILINE)
 _KEYWORD = re.compile(r"\s*(\w*)\s*(.*)", re.DOTALL)
 _NOTICE = re.compile(r"copyright|licen[cs]e", re.IGNORECASE)
 
@@ -61,14 +62,18 @@ def quoted(text: str) -> str:
 
 
 def scan(text: str) -> list[Directive]:
-    """The directives of a text from `read`, then one with the keyword "" that stands for its end."""
+    """The directives of a text from `read`, then one with the keyword "" that stands for its end.
+
+    _Pragma("once") counts as a directive, though it may share its line with code.
+    """
     masked = _COMMENT_OR_LITERAL.sub(_mask, text)
     directives = []
     end, line = 0, 1
-    for match in _DIRECTIVE.finditer(masked):
+    for match in (_DIRECTIVE_OR_ONCE if "_Pragma" in masked else _DIRECTIVE).finditer(masked):
         line += text.count("\n", end, match.start())
         next_line = line + text.count("\n", *match.span())
-        words = _KEYWORD.match(match[1].replace("\\\n", "").replace("\\\0", "").replace("\0", " "))
+        body = "pragma once" if match[1] is None else match[1]
+        words = _KEYWORD.match(body.replace("\\\n", "").replace("\\\0", "").replace("\0", " "))
         assert words
         follows = _has_code(masked[end : match.start()])
         directives.append(Directive(*match.span(), line, next_line, words[1], words[2].rstrip(), follows))
@@ -99,6 +104,8 @@ def _mask(match: re.Match[str]) -> str:
     if token.startswith("/"):
         newline = "\n" if token.startswith("//") else "\0"
         return "\0".join(newline.join(" " * len(line) for line in part.split("\n")) for part in _spliced(token))
+    if match[1] is not None:  # Only a raw string can hold what looks like _Pragma("once").
+        token = token.replace("_Pragma", "_PRAGMA")
     return token.replace("\n", "\0")
 
 
