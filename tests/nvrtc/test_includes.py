@@ -54,6 +54,17 @@ CASES = {
         '#include "a.h"\n#else\n#define VALUE 1\n#endif\n',
         {"a.h": "#define VALUE 7\n"},
     ),
+    "after a wrapped __has_include": (
+        '#include "has.h"\n#define HAVE_A HAVE(<a.h>)\n#define NO_B LACKS("b.h")\n'
+        '#if HAVE_A && NO_B && !LACKS(<a.h>) && ALIAS("a.h") && EITHER(<b.h>, <a.h>)\n'
+        '#include "a.h"\n#else\n#define VALUE 1\n#endif\n',
+        {
+            "a.h": "#define VALUE 7\n",
+            "has.h": "#define LACKS(x) (!HAVE(x))\n#define ALIAS __has_include\n"
+            "#define EITHER(x, y) (HAVE(x) || HAVE(y))\n"
+            "#ifdef __has_include\n#define HAVE(x) __has_include(x)\n#else\n#define HAVE(x) 0\n#endif\n",
+        },
+    ),
     "from Windows": ('#include "a.h"\r\n', {"a.h": b"#pragma once\r\n// caf\xe9\r\n#define VALUE \\\r\n 7\r\n"}),
 }
 
@@ -67,6 +78,16 @@ def test_the_bundle_means_what_the_source_means(bundler, case):
     result = bundler.run(source + VALUE, "-I.", "--whole")
     assert result.stderr == ""
     assert bundler.value(bundler.output.read_text(errors="surrogateescape")) == 7
+
+
+@pytest.mark.parametrize(
+    "probe", ["(x) __has_include(<x.h>)\n#if HAS(a)", "(x) __has_include(x)\n#define NAME <a.h>\n#if HAS(NAME)"]
+)
+def test_a_probe_of_a_computed_name_is_not_answered_wrongly(bundler, probe):
+    bundler.box.write("a.h")
+    source = f"#define HAS{probe}\n#define VALUE 7\n#else\n#define VALUE 1\n#endif\n{VALUE}"
+    assert bundler.value(source, f"-I{bundler.box.work}") == 7
+    assert "#if HAS(" in bundler.refusal(source, "-I.", "--arch", "sm_90")
 
 
 def test_a_byte_order_mark_and_crlf_change_nothing(bundler):

@@ -59,7 +59,9 @@ def groups_of(header: Header, search: SearchPath) -> list[Group | None]:
         if keyword in OPENERS or keyword in ALTERNATIVES:
             nest[-1].branches.append(index)
             if keyword != "else":
-                nest[-1].names |= set(_NAME_OR_PLACEHOLDER.findall(search.answered(directive, header))) - _CONSTANT
+                nest[-1].names |= (
+                    set(_NAME_OR_PLACEHOLDER.findall(search.probes.answered(directive, header))) - _CONSTANT
+                )
         elif keyword in INCLUDES:
             for group in nest:
                 group.including[group.branches[-1]] = None

@@ -86,7 +86,7 @@ class _Expansion:
 
     def _write_directive(self, header: Header, index: int) -> None:
         directive = header.directives[index]
-        operand = self._search.answered(directive, header)
+        operand = self._search.probes.answered(directive, header)
         newlines = "\n" * (directive.next_line - directive.line)
         if directive.keyword == "error" and not (header.is_library or self._own_code):
             self._write(newlines)

@@ -10,7 +10,7 @@ from cudashim.nvrtc import text
 from cudashim.nvrtc.edits import edited, edited_copies
 from cudashim.nvrtc.header import Header
 from cudashim.nvrtc.installation import Installation
-from cudashim.nvrtc.text import Directive
+from cudashim.nvrtc.probes import Probes
 from cudashim.search.cuda_names import CCCL
 from cudashim.search.environments import environment_prefix
 from cudashim.search.groups import is_chosen_upgrade
@@ -19,11 +19,6 @@ from cudashim.toolchain.versions import cccl_version
 
 _STAND_INS = os.path.join(os.path.dirname(os.path.abspath(__file__)), "include")
 _HEADER_NAME = re.compile(r'<[^>]+>|"[^"]+"')
-# Libraries wrap __has_include in macros of their own. Nothing else in a condition takes <...>.
-_PROBE_IN_MACRO = re.compile(r'\b(?=\w*?has_include)(\w+)\s*\(\s*(<[^<>]+>|"[^"]+")\s*\)', re.IGNORECASE)
-_PROBE_IN_CONDITION = re.compile(
-    r'\b(?=\w*?has_include|\w+\s*\(\s*<)(\w+)\s*\(\s*(<[^<>]+>|"[^"]+")\s*\)', re.IGNORECASE
-)
 
 
 class Folder(NamedTuple):
@@ -80,24 +75,13 @@ class SearchPath:
         self.folders = folders
         self.headers: list[Header] = []
         self._by_identity: dict[object, Header] = {}
+        self.probes = Probes(self._locate)
         self._cccl_index, self.cccl_version = _first_cccl(machine, folders)
         self.source = self._load(machine.absolute(source), os.path.basename(source), -1, is_library=False)
 
     def find(self, name: str, includer: Header, keyword: str = "include") -> Header | None:
         place = self._locate(name, includer, keyword)
         return self._load(*place) if place else None
-
-    def answered(self, directive: Directive, header: Header) -> str:
-        """A directive's operand, with each __has_include answered: in a bundle it would find nothing."""
-        probe = {"if": _PROBE_IN_CONDITION, "elif": _PROBE_IN_CONDITION, "define": _PROBE_IN_MACRO}
-        if directive.keyword not in probe or not ("<" in directive.operand or '"' in directive.operand):
-            return directive.operand
-
-        def answer(match: re.Match[str]) -> str:
-            keyword = "include_next" if match[1].lower().endswith("next") else "include"
-            return "1" if self._locate(match[2], header, keyword) else "0"
-
-        return probe[directive.keyword].sub(answer, directive.operand)
 
     def _locate(self, name: str, includer: Header, keyword: str) -> tuple[str, str, int, bool] | None:
         relative = name[1:-1]
@@ -119,4 +103,6 @@ class SearchPath:
             content = edited(text.read(path), label, self.cccl_version) if is_library else text.read(path)
             self._by_identity[identity] = Header(len(self.headers), path, label, content, folder_index, is_library)
             self.headers.append(self._by_identity[identity])
+            if not is_library:
+                self.probes.learn(self.headers[-1])
         return self._by_identity[identity]

@@ -73,11 +73,14 @@ class Skeleton:
             for name in names:
                 here = f"#if __CUDASHIM_SITE == {_site(header, index)}\n{self._include(header, index, name)}#endif\n"
                 files[name[1:-1]] = files.get(name[1:-1], "") + here
+        known = len(self._search.headers)
         # The list grows as includes are looked up.
         for header in self._search.headers:
             if header.is_library and header not in self._library:
                 self._library[header] = self._outline(header, None)
             files[_file(header)] = self._library[header] if header.is_library else self._outline(header, steering)
+        if not all(header.is_library for header in self._search.headers[known:]):
+            return self.program(steering)  # A new file may wrap __has_include for an earlier one.
         # The #error saves generating code.
         return f'{DEFINE_SPELL}#include "{_file(self._search.source)}"\n{_mark("end", 0)}#error\n', files
 
@@ -113,13 +116,13 @@ class Skeleton:
         directive = header.directives[index]
         if group and group in steering:
             return f"#{'if' if directive.keyword in OPENERS else 'elif'} {int(steering[group] == index)}\n"
-        return f"#{directive.keyword} {self._search.answered(directive, header)}\n"
+        return f"#{directive.keyword} {self._search.probes.answered(directive, header)}\n"
 
     def _action(self, header: Header, index: int, group: Group | None, steering: Steering | None) -> str:
         directive = header.directives[index]
         keyword, operand = directive.keyword, directive.operand
         if keyword in ("define", "undef") or (keyword == "pragma" and operand.startswith(_MACRO_STACK)):
-            return f"#{keyword} {self._search.answered(directive, header)}\n"
+            return f"#{keyword} {self._search.probes.answered(directive, header)}\n"
         if is_pragma_once(directive):
             return f"#define {header.once}\n"
         if keyword == "error":
