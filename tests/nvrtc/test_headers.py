@@ -46,6 +46,18 @@ def test_cub_yields_its_block_warp_and_thread_parts_for_any_architecture(each_bu
     assert ".entry collectives" in each_bundler.ptx(bundle, f"-arch=compute_{oldest}", "-std=c++20", "-DNDEBUG")
 
 
+TYPES = {
+    **dict.fromkeys(["UINT64_MAX", "UINT64_C(1)"], "uint64_t"),
+    **dict.fromkeys(["INT64_MAX", "INT64_MIN"], "int64_t"),
+    **dict.fromkeys(["std::pow(1.f, 2)", "std::pow(2, 2.f)", "std::scalbn(1, 2)", "std::frexp(1, &n)"], "double"),
+    **dict.fromkeys(["std::pow(1.f, 2.f)", "std::ldexp(1.f, 2L)"], "float"),
+    **dict.fromkeys(["LONG_MAX", "std::lrint(1)"], "long"),
+    **{f"{name.upper()}_MAX": f"std::{name}_t" for name in ("size", "ptrdiff", "intptr", "uintptr", "intmax")},
+    "ULLONG_MAX": "unsigned long long",
+    **dict.fromkeys(["std::signbit(1)", "std::isinf(1.f)", "std::isfinite(1.)"], "bool"),
+}
+
+
 def test_standard_headers_work(each_bundler):
     source = kernel(
         "algorithm array cassert assert.h cfloat float.h climits limits.h cmath math.h cstddef stddef.h cstdint "
@@ -62,17 +74,33 @@ def test_standard_headers_work(each_bundler):
         std::swap(pair[0], pair[1]);
         assert(!std::isnan(x[0]));
         x[0] = std::min(std::floor(pair[0]), NAN) + std::fmax(std::get<0>(std::make_tuple(x[2])), M_PI);
-        """,
+        static_assert(RAND_MAX == INT_MAX && INTPTR_MIN == LONG_MIN && INT_LEAST8_MAX == 127);
+        int n;
+        x[1] = std::pow(x[0], 2) + std::ldexp(1, 2) + std::lround(2) + std::isnan(1);
+        { using namespace std; x[2] = pow(x[0], 2) + pow(x[0], 2.f) + pow(2., 2.) + pow(2, 2) + isnan(x[0]); }
+        """
+        + "".join(f"static_assert(std::is_same_v<decltype({value}), {kind}>);\n" for value, kind in TYPES.items()),
     )
+    # nvcc's std::array, std::swap and the like are the host's.
+    nvcc = [each_bundler.toolkit.nvcc, "-std=c++20", "--expt-relaxed-constexpr", "-ptx"]
+    each_bundler.box.run(*nvcc, each_bundler.box.write("oracle.cu", source))
     assert 'could not open source file "algorithm"' in each_bundler.log(source)
     assert ".entry kernel" in each_bundler.ptx(each_bundler.bundle(source, "--whole"))
+
+
+def test_assert_heeds_ndebug_at_each_include(each_bundler):
+    source = "#define NDEBUG\n" + kernel("cassert", "assert(undeclared);")
+    source += "#undef NDEBUG\n#include <assert.h>\n__global__ void checked(int x) { assert(x); }\n"
+    each_bundler.box.run(each_bundler.toolkit.nvcc, "-ptx", each_bundler.box.write("oracle.cu", source))
+    assert "__assertfail" in (each_bundler.box.work / "oracle.ptx").read_text()
+    assert "__assertfail" in each_bundler.ptx(each_bundler.bundle(source, "--whole", "--arch", "sm_80"), "-DNDEBUG=")
 
 
 LIBRARIES = {
     "cuda_fp16.h cuda_bf16.h": "x[0] = __half2float(__float2half(x[1])) + __bfloat162float(__float2bfloat16(x[2]));",
     "cooperative_groups.h": "cooperative_groups::this_thread_block().sync();",
     "cuda/atomic": "cuda::atomic_ref<float, cuda::thread_scope_device>(x[0]).fetch_add(1);",
-    "cmath complex": "x[0] = std::abs(std::exp(std::complex<float>(x[0], x[1])));",
+    "cmath complex": "x[0] = std::abs(std::pow(std::complex<float>(x[0], x[1]), 2.f)) + std::pow(x[0], 2.f);",
     "thrust/complex.h": "x[0] = thrust::abs(thrust::exp(thrust::complex<float>(x[0], x[1])));",
     "curand_kernel.h": "curandStatePhilox4_32_10_t state; curand_init(1, 2, 3, &state); x[0] = curand_uniform(&state);",
 }
