@@ -1,42 +1,13 @@
-"""Reading the values of architecture options, and what a command applies them to."""
+"""Reading the values of architecture options."""
 
 from __future__ import annotations
 
-from cudashim.parse.host_options import CLANG
-from cudashim.parse.nvcc_options import NVCC
-from cudashim.parse.options import INPUT
 from cudashim.parse.words import UnparsableError
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from cudashim.parse.command import Command
-
     # (virtual architecture, code), such as ("compute_80", "sm_86")
     Target = tuple[str, str]
-
-_PREPROCESS = {"-E", "-M", "-MM", "--preprocess", "--dependencies", "--user-dependencies"}
-_PREPROCESS |= {"--generate-dependencies", "--generate-nonsystem-dependencies"}
-_COMPILE = {"-c", "-dc", "-dw", "-S", "--compile", "--device-c", "--device-w", "-fsyntax-only"}
-
-
-class Work:
-    """Which of a command's sources have device code, and how far it takes them."""
-
-    def __init__(self, command: Command) -> None:
-        self.cuda_sources: list[str] = []
-        options = list((NVCC if command.family == "nvcc" else CLANG).scan(command.words))
-        forced = "none"
-        for option in options:
-            if option.role == "language":
-                forced = option.value
-            elif option.role == INPUT and any(option.words == source.words for source in command.sources):
-                is_cuda = option.value.endswith(".cu") if forced == "none" else forced in ("cu", "cuda")
-                # nvcc's -x also covers the sources before it, and leaves one language.
-                if "cuda" in command.languages and (is_cuda or len(command.languages) == 1):
-                    self.cuda_sources.append(option.value)
-        flags = {option.name for option in options}
-        self.preprocesses = bool(flags & _PREPROCESS)
-        self.links = not flags & (_PREPROCESS | _COMPILE)
 
 
 def release(name: str) -> str:

@@ -46,6 +46,8 @@ class Command:
         # The inputs that get preprocessed, and their languages: "c", "c++" or "cuda".
         self.sources: list[Option] = []
         self.languages: set[str] = set()
+        self.cuda_sources: list[str] = []
+        self.only_preprocesses = False
         self.links = False
         self.mentions: list[Mention] = []
         self.quoted: list[str] = []
@@ -60,6 +62,12 @@ class Command:
         self.unread: set[int] = set()
         # nvcc's options for the host compiler, by stage.
         self.forwarded: dict[int, list[Word]] = {FORWARDED: [], PASSED_ON: []}
+
+    def add_source(self, source: Option, language: str) -> None:
+        self.sources.append(source)
+        self.languages.add(language)
+        if language == "cuda":
+            self.cuda_sources.append(source.value)
 
     @property
     def warnings_are_errors(self) -> bool:

@@ -145,7 +145,8 @@ def _read_inputs(command: Command, options: list[Option], name: str) -> None:
         elif role in ("relocatable", "not-relocatable"):
             command.relocatable = role == "relocatable"
         has_inputs |= role == "library" or (role == INPUT and not _is_header(option.value, forced))
-        stops_early |= role in ("no-link", "user-dependencies-only")
+        command.only_preprocesses |= role in ("preprocess-only", "user-dependencies-only")
+        stops_early |= role == "no-link" or command.only_preprocesses
         preprocessed |= role == "preprocessed"
         if role in (INPUT, "unread", "user-dependencies"):
             command.unread.update(option.positions)
@@ -161,8 +162,7 @@ def _read_inputs(command: Command, options: list[Option], name: str) -> None:
             as_cxx = cxx_driver and suffix in ("c", "h") and option.value != "-"
             language = "c++" if as_cxx else LANGUAGE_OF_SUFFIX.get(suffix, "")
         if language and not preprocessed and (language != "cuda" or command.family == "clang"):
-            command.sources.append(option)
-            command.languages.add(language)
+            command.add_source(option, language)
 
 
 def _is_header(path: str, forced_language: str) -> bool:

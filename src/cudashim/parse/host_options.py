@@ -43,10 +43,10 @@ _COMMON = """
 --compile                     -   no-link
 -S                            -   no-link
 --assemble                    -   no-link
--E                            -   no-link
---preprocess                  -   no-link
--M                            -   no-link
---dependencies                -   no-link
+-E                            -   preprocess-only
+--preprocess                  -   preprocess-only
+-M                            -   preprocess-only
+--dependencies                -   preprocess-only
 -fsyntax-only                 -   no-link
 -MM                           -   user-dependencies-only
 --user-dependencies           -   user-dependencies-only

@@ -45,8 +45,11 @@ def parse_nvcc(argv: list[str], variables: dict[str, str], machine: Machine) -> 
     forced = next((option.value for option in reversed(options) if option.role == "language"), None)
     for option in options:
         if option.role == INPUT and (language := LANGUAGE_OF_SUFFIX.get(_suffix(option.value, forced))):
-            command.sources.append(option)
-            command.languages.add(language)
+            command.add_source(option, language)
+    command.only_preprocesses = any(option.role.endswith("-only") for option in options)
+    has_inputs = any(option.role == INPUT for option in options)
+    stops_early = command.only_preprocesses or any(option.role.endswith("no-link") for option in options)
+    command.links = has_inputs and not stops_early
     # In a compile, -dlto chooses the images and implies -rdc. In a link it does neither.
     if "cuda" in command.languages and (lto := [option for option in options if option.role == "lto"]):
         command.architecture_options += lto
@@ -79,9 +82,9 @@ def _read(command: Command, option: Option, forwards_unknown: bool) -> None:
         command.probe_options.append(option)
     elif role in ("arch", "code", "gencode"):
         command.architecture_options.append(option)
-    elif role == "relocatable":
+    elif role.startswith("relocatable"):
         command.relocatable = option.value != "false"
-    elif role == "user-dependencies":
+    elif role.startswith("user-dependencies"):
         command.user_dependencies = True
     elif role in (INPUT, "unread"):
         command.unread.update(option.positions)

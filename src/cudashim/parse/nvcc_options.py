@@ -32,8 +32,8 @@ _ROWS = """
 --generate-code                      s=   gencode
 -rdc                                 s=   relocatable
 --relocatable-device-code            s=   relocatable
--dc                                  -    relocatable
---device-c                           -    relocatable
+-dc                                  -    relocatable-no-link
+--device-c                           -    relocatable-no-link
 -dlto                                -    lto
 --dlink-time-opt                     -    lto
 -lto                                 -    lto
@@ -41,8 +41,16 @@ _ROWS = """
 
 -x                                   s=   language
 --x                                  s=   language
--MM                                  -    user-dependencies
---generate-nonsystem-dependencies    -    user-dependencies
+-c                                   -    no-link
+--compile                            -    no-link
+-dw                                  -    no-link
+--device-w                           -    no-link
+-E                                   -    preprocess-only
+--preprocess                         -    preprocess-only
+-M                                   -    preprocess-only
+--generate-dependencies              -    preprocess-only
+-MM                                  -    user-dependencies-only
+--generate-nonsystem-dependencies    -    user-dependencies-only
 -MMD                                 -    user-dependencies
 --generate-nonsystem-dependencies-with-compile  -  user-dependencies
 -D                                   sj=  unread

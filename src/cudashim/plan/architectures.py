@@ -5,7 +5,7 @@ from __future__ import annotations
 import os
 
 from cudashim.errors import CudashimError
-from cudashim.parse.architectures import Work, gencode_targets, listed, number, shorthand_targets, virtual_for
+from cudashim.parse.architectures import gencode_targets, listed, number, shorthand_targets, virtual_for
 from cudashim.parse.options import texts_of
 from cudashim.plan.edits import Splice
 from cudashim.plan.model import Fix
@@ -36,12 +36,11 @@ def filter_architectures(
 ) -> Change | None:
     if "cuda" not in command.languages and not command.architecture_options:
         return None
-    work = Work(command)
-    per_source = {source: [rule for rule in rules if _covers(machine, rule, source)] for source in work.cuda_sources}
+    per_source = {source: [rule for rule in rules if _covers(machine, rule, source)] for source in command.cuda_sources}
     per_source = per_source or {"this command": [rule for rule in rules if not rule.globs]}
     if not any(per_source.values()):
         return None
-    request = (_NvccRequest if command.family == "nvcc" else _ClangRequest)(machine, compiler, command, work)
+    request = (_NvccRequest if command.family == "nvcc" else _ClangRequest)(machine, compiler, command)
     if request.any_will_do:
         used = [rule for rule in rules if any(rule in covering for covering in per_source.values())]
         per_source = dict.fromkeys(per_source, used)
@@ -119,16 +118,15 @@ def _runs_on_newer_gpus(target: Target) -> bool:
 class _Request:
     """The architectures that a command asks for."""
 
-    def __init__(self, machine: Machine, compiler: str, command: Command, work: Work) -> None:
+    def __init__(self, machine: Machine, compiler: str, command: Command) -> None:
         self.machine = machine
         self.compiler = compiler
         self.command = command
-        self.work = work
         self.probe_words = texts_of(command.probe_options)
         # Host compiles, and dependency steps that name no architecture, yield no device code.
         named = self.values("arch") or self.values("gencode")
-        host_only = bool(command.sources) and not work.links
-        self.any_will_do = work.preprocesses and not named if work.cuda_sources else host_only
+        host_only = bool(command.sources) and not command.links
+        self.any_will_do = command.only_preprocesses and not named if command.cuda_sources else host_only
         self.targets = self.read()
 
     def values(self, role: str) -> list[str]:
@@ -163,7 +161,7 @@ class _NvccRequest(_Request):
 
     def options_for(self, targets: list[Target]) -> list[str]:
         lto = bool(self.values("lto"))
-        if lto and self.work.links:
+        if lto and self.command.links:
             raise CudashimError(
                 "an [[arch]] rule needs -gencode, which nvcc refuses in a command that compiles and links with -dlto;"
                 " compile with -dc and link separately"

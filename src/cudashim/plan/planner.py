@@ -38,7 +38,8 @@ class _Planner:
     def plan(self) -> Plan:
         machine, plan = self._machine, self._plan
         command = plan.command = self._parse()
-        if not (command.sources or command.links or command.architecture_options):
+        host_link = command.links and self._family != "nvcc"
+        if not (command.sources or host_link or command.architecture_options):
             plan.stood_aside = "it compiles and links nothing"
             return plan
         policy = plan.policy = load_policy(machine, plan.sources)
@@ -49,7 +50,7 @@ class _Planner:
             self._order_includes(command, policy)
         else:
             plan.stood_aside = "it preprocesses no source"
-        if command.links and any(rule.always for rule in policy.additions):
+        if host_link and any(rule.always for rule in policy.additions):
             from cudashim.plan.libraries import add_toolkit_libraries
 
             add_toolkit_libraries(machine, plan, self._parse(), policy)
