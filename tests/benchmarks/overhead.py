@@ -171,7 +171,7 @@ def with_ccache(bench, rounds):
     contestants = {
         "ccache nvcc, no cudashim": ([ccache, "nvcc", *arguments], real),
         "launcher, then ccache": ([hooked["CMAKE_CUDA_COMPILER_LAUNCHER"], ccache, "nvcc", *arguments], hooked),
-        "ccache, then shim": ([ccache, "nvcc", *arguments], hooked),
+        "ccache by its full path, then shim": ([ccache, "nvcc", *arguments], hooked),
     }
     medians = race(contestants, rounds // 4, lambda number: [])
     table(["ccache hit", "ms"], {name: [f"{seconds * 1000:.1f}"] for name, seconds in medians.items()})

@@ -2,6 +2,7 @@
 
 import contextlib
 import json
+import shutil
 import socket
 import subprocess
 import time
@@ -53,7 +54,9 @@ def compile_flags(box, cuda):
         "ccache {name}",
         "ccache {path}",
         "ccache cudashim {name}",
-        "CCACHE_PREFIX=cudashim ccache {path}",
+        "{ccache} {name}",
+        "{ccache} {path}",
+        "CCACHE_PREFIX=cudashim {ccache} {path}",
         "PATH=$PWD/links:$PATH {name}",
     ],
 )
@@ -61,7 +64,7 @@ def test_ccache(box, cuda, compile_flags, chain, compiler, source):
     (box.work / "links").mkdir()
     (box.work / "links" / compiler).symlink_to(program("ccache"))
     path = cuda.nvcc if compiler == "nvcc" else "/usr/bin/g++"
-    script = f"{chain.format(name=compiler, path=path)} {compile_flags} {source}"
+    script = f"{chain.format(name=compiler, path=path, ccache=program('ccache'))} {compile_flags} {source}"
 
     def build(*launcher, **options):
         box.run(*launcher, "sh", "-c", script, **options)
@@ -71,26 +74,25 @@ def test_ccache(box, cuda, compile_flags, chain, compiler, source):
     assert build(CUDASHIM, "run", "--") == str(cuda.cub_version)
     before = hits(box)
     assert build(CUDASHIM, "run", "--") == str(cuda.cub_version)
-    # Taking `cudashim` for the compiler, ccache cannot read an nvcc command, and caches nothing.
-    assert hits(box) == before + 1 or (chain, compiler) == ("ccache cudashim {name}", "nvcc")
+    assert hits(box) == before + 1
     box.write("cudashim.toml", OFF)
     assert build(CUDASHIM, "run", "--") == STRAY
 
 
 @pytest.fixture(params=["ccache", "conda's ccache", "sccache"])
 def cache(box, request):
-    """The name of a cache that is ready on PATH."""
+    """The full path of a cache, by which it passes the hooks' own shim for it."""
     if request.param == "sccache":
         request.getfixturevalue("sccache")
     elif request.param != "ccache":
         (box.root / "newer").mkdir()
         (box.root / "newer/ccache").symlink_to(part("conda-gcc") / "bin/ccache")
         box.prepend_path(box.root / "newer")
-    return request.param.split()[-1]
+    return shutil.which(request.param.split()[-1], path=box.environ["PATH"])
 
 
 def hits_of(box, cache):
-    if cache == "ccache":
+    if cache.endswith("/ccache"):
         return hits(box)
     report = json.loads(box.run("sccache", "--show-stats", "--stats-format=json").stdout)
     return sum(report["stats"]["cache_hits"]["counts"].values())
@@ -129,7 +131,7 @@ def test_preprocessing_by_hand_is_left_alone(box, cuda, compile_flags):
 
 
 def test_ccache_notices_a_policy_written_after_env(box, cuda, compile_flags):
-    build = f"ccache g++ {compile_flags} m.cpp"
+    build = f"{program('ccache')} g++ {compile_flags} m.cpp"
     script = f"eval \"$(cudashim env)\"; {build}; echo '{OFF}' > cudashim.toml; {build}"
     box.run("bash", "-ec", script, env={"CCACHE_DIR": box.root / "ccache"})
     assert built_version(box) == STRAY
@@ -163,6 +165,32 @@ endif()
         "run", "--", "sh", "-c", "cmake -GNinja -Bbuild && ninja -Cbuild && ninja -Cbuild clean && ninja -Cbuild"
     )
     assert hits(box) == expected_hits
+
+
+@pytest.mark.parametrize(
+    ("setting", "option"),
+    [
+        ("set(CMAKE_CXX_COMPILER_LAUNCHER ccache)", "-DUNUSED=1"),
+        ("find_program(CACHE ccache)\nset_property(GLOBAL PROPERTY RULE_LAUNCH_COMPILE ${CACHE})", "-DUNUSED=1"),
+        ("", "-DCMAKE_CXX_COMPILER_LAUNCHER=/usr/bin/ccache"),
+    ],
+)
+def test_a_project_with_its_own_cache_and_a_named_clang(box, cuda, compile_flags, setting, option):
+    lines = ["cmake_minimum_required(VERSION 3.20)", "project(p CXX)", setting, "add_library(m OBJECT m.cpp)"]
+    box.write("CMakeLists.txt", "\n".join([*lines, f"include_directories($ENV{{POLLUTED}} {cuda.include})"]))
+    script = f"cmake -GNinja -B$0 -DCMAKE_CXX_COMPILER={program('clang++-19')} {option} && ninja -C$0"
+    for launcher, tree, expected in [([], "plain", STRAY), ([CUDASHIM, "run", "--"], "hooked", str(cuda.cub_version))]:
+        box.run(*launcher, "sh", "-c", script, tree)
+        assert built_version(box, f"{tree}/CMakeFiles/m.dir/m.cpp.o") == expected
+    before = hits(box)
+    box.cudashim("run", "--", "ninja", "-Chooked")
+    assert hits(box) == before + 1
+
+
+def test_a_compiler_that_escapes_behind_a_cache_is_not_counted_as_fixed(box, cuda, compile_flags):
+    script = f"{program('ccache')} {program('clang++-19')} {compile_flags} m.cpp"
+    assert "no compile was seen" in box.cudashim("run", "--", "sh", "-c", script).stderr
+    assert built_version(box) == STRAY
 
 
 def free_port():
@@ -215,7 +243,7 @@ def test_sccache(box, cuda, compile_flags, sccache, chain, compiler, source):
     assert build(CUDASHIM, "run", "--") == STRAY
 
 
-@pytest.mark.parametrize("chain", ["cudashim ccache", "ccache"])
+@pytest.mark.parametrize("chain", ["cudashim ccache", "/usr/bin/ccache"])
 def test_two_machines_share_a_cache_on_redis(box, cuda, compile_flags, chain):
     port = free_port()
     box.environ["CCACHE_REMOTE_STORAGE"] = f"redis://127.0.0.1:{port}"

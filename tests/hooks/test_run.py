@@ -97,6 +97,12 @@ def test_objects_built_against_other_headers_are_pointed_out(box, cuda):
     assert "cudashim audit" in box.cudashim("run", "--", "make").stderr
 
 
+def test_a_compile_in_a_directory_that_is_gone_gets_no_blame(box, cuda):
+    box.write("k.cu")
+    result = box.cudashim("run", "--", "sh", "-c", "mkdir d; cd d; nvcc -c ../k.cu; cd ..; rm -r d; false", check=False)
+    assert result.stderr == "cudashim: 1 compile seen, 0 fixed\n"
+
+
 def test_no_shim_stands_for_a_compiler_that_is_absent(box):
     assert box.cudashim("run", "--", "sh", "-c", "command -v nvcc; echo ${CUDA_HOME-unset}").stdout == "unset\n"
 
@@ -128,7 +134,7 @@ def test_nvcc_and_condas_gcc_both_by_their_full_paths(box, cuda, variable, value
 @pytest.mark.parametrize("variable", ["PYTORCH_NVCC", "NVCC", "OPENMM_CUDA_COMPILER"])
 def test_the_variables_that_name_nvcc_for_run_time_builds(box, cuda, variable):
     box.write("k.cu", "#include <cub/version.cuh>\nstatic_assert(CUB_VERSION > 200000);")
-    hostile = "PYTHONHOME=/nowhere PYTHONPATH=/nowhere COMPILER_PATH=" + " PATH=/usr/bin" * (variable != "NVCC")
+    hostile = "PYTHONHOME=/nowhere PYTHONPATH=/nowhere PATH=/usr/bin COMPILER_PATH="
     box.cudashim("run", "--", "sh", "-c", f"{hostile} ${variable} -I$POLLUTED -c k.cu")
     assert (box.work / "k.o").exists()
 

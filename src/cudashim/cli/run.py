@@ -19,7 +19,7 @@ from cudashim.launch.invocation import program
 from cudashim.launch.process import become
 from cudashim.policy.discovery import load_policy
 from cudashim.store.machine import Machine
-from cudashim.toolchain.lookup import BUILD_TOOLS, LAUNCHER, family_of_name
+from cudashim.toolchain.lookup import BUILD_TOOLS, CACHES, LAUNCHER, family_of_name
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -36,7 +36,7 @@ def main(options: argparse.Namespace, machine: Machine) -> int:
         become(executable, argv, machine.environ)
     filters_architectures = bool(load_policy(machine, []).architectures)
     environ = hooked(machine, options.with_cuda)
-    if family_of_name(argv[0]) or os.path.basename(argv[0]) in BUILD_TOOLS:
+    if family_of_name(argv[0]) or os.path.basename(argv[0]) in (*BUILD_TOOLS, *CACHES):
         argv = [LAUNCHER, *argv]
         executable = shutil.which(LAUNCHER, path=environ["PATH"]) or LAUNCHER
 

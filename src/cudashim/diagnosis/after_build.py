@@ -71,7 +71,8 @@ def _suspects(records: list[dict[str, Any]]) -> list[dict[str, Any]]:
             )
         except OSError:
             done = False
-        if record.get("sources") and not done:
+        # Where the directory is gone, as after a configure check, nothing can be told.
+        if record.get("sources") and not done and os.path.isdir(record["cwd"]):
             suspects.append(record)
             if len(suspects) == _MAX_SUSPECTS:
                 break

@@ -78,12 +78,13 @@ def backend_shims(machine: Machine) -> str:
 
 def _install(machine: Machine, subfolder: str, names: list[str], memory: str, compilers: dict[str, str]) -> str:
     def fill(folder: str) -> None:
-        ensure_file(f"{folder}/{LAUNCHER}", _script(), 0o700)
+        script = _script()
         os.makedirs(f"{folder}/{memory}", 0o700, exist_ok=True)
         for name, path in compilers.items():
             ensure_link(f"{folder}/{memory}/{name}", path)
-        for name in names:
-            ensure_link(f"{folder}/{name}", LAUNCHER)
+        # Not links: builds run `$(realpath $(shell which nvcc))`, and a shim goes by its name.
+        for name in dict.fromkeys([LAUNCHER, *names]):
+            ensure_file(f"{folder}/{name}", script, 0o700)
 
     # By prefix, so that the path survives an upgrade and two environments do not fight over it.
     return place(machine, f"shims/{digest(os.path.realpath(sys.prefix))[:8]}{subfolder}", fill)

@@ -25,6 +25,11 @@ def recorded(machine: Machine) -> dict[str, tuple[str | None, str]]:
         raise UsageError(f"{_VARIABLE} is damaged; unset it") from error
 
 
+def introduced(machine: Machine) -> dict[str, str]:
+    """The values that the hooks gave to variables that were unset."""
+    return {name: new for name, (old, new) in recorded(machine).items() if old is None}
+
+
 def other_launchers(machine: Machine, variable: str) -> list[str]:
     return [word for word in machine.getenv(variable).split(";") if word and not names_cudashim(word)]
 

@@ -6,15 +6,18 @@ import os
 import shlex
 
 from cudashim.errors import UsageError
-from cudashim.hooks.build_tools import must_hook_compiler_checks
+from cudashim.hooks.cmake import must_hook_compiler_checks
+from cudashim.hooks.own_defaults import for_configure
+from cudashim.hooks.roots import toolkit_roots
 from cudashim.hooks.shims import backend_shims, compilers_on_path, exact_shims, shim_following, shim_for
 from cudashim.hooks.undo import other_launchers, record, unhooked
 from cudashim.launch.compiler_caches import SAVED_CHECK
 from cudashim.policy.discovery import load_policy
 from cudashim.store.machine import Machine
-from cudashim.toolchain.ambient import ambient_toolkit, configured_toolkit, toolkit_of_nvcc
+from cudashim.toolchain.ambient import ambient_toolkit, configured_toolkit
 from cudashim.toolchain.lookup import (
     BUILD_TOOLS,
+    CACHES,
     LAUNCHER,
     family_of_name,
     find_compiler,
@@ -25,8 +28,6 @@ from cudashim.toolchain.lookup import (
 from cudashim.toolchain.probe import ask
 from cudashim.toolchain.variables import with_other_host_compilers
 
-# Not a path, which would overrule the nvcc that a configure script was told to look for.
-_NVCC_NAME = "hooked-nvcc"
 _BUILT_IN_CHECKS = ("", "mtime", "content", "none")
 
 
@@ -36,11 +37,9 @@ def hooked(machine: Machine, with_cuda: bool) -> dict[str, str]:
     load_policy(plain, [])  # A bad policy should stop the build here, once, and not inside a configure check.
     configured_toolkit(plain)
     programs = compilers_on_path(plain)
-    programs.update({name: plain.absolute(path) for name in BUILD_TOOLS if (path := which(plain, name))})
-    hooks = _toolkit_roots(plain)
+    programs.update({name: plain.absolute(path) for name in (*BUILD_TOOLS, *CACHES) if (path := which(plain, name))})
+    hooks = toolkit_roots(plain)
     rooted = Machine({**plain.environ, **hooks}, plain.cwd)
-    if nvcc := _unnamed_nvcc(rooted):
-        programs[_NVCC_NAME] = nvcc
     shims, backends = exact_shims(plain, programs), backend_shims(plain)
     if ":" in shims:
         raise UsageError(f"{shims} cannot go on PATH, as it has a colon; set XDG_DATA_HOME to a path without one")
@@ -56,26 +55,6 @@ def hooked(machine: Machine, with_cuda: bool) -> dict[str, str]:
         "COMPILER_PATH": ":".join(filter(None, [backends, plain.getenv("COMPILER_PATH")])),
     }
     return {**plain.environ, **hooks, **search_paths, **record(plain.environ, hooks)}
-
-
-def _toolkit_roots(machine: Machine) -> dict[str, str]:
-    """What builds would have derived from nvcc's place on PATH, which is now a shim's."""
-    on_path = toolkit_of_nvcc(machine)
-    if on_path is None:
-        return {}
-    prefixes = [f"{prefix}/bin" for prefix in machine.getenv("CMAKE_PREFIX_PATH").split(":") if prefix]
-    preferred = find_compiler(machine, "nvcc", prefixes)
-    for_cmake = (preferred and toolkit_of_nvcc(machine, preferred.path)) or on_path
-    # The slash lets the make shim tell our value from the same directory exported by the user later.
-    ours = os.path.join(on_path.root, "")
-    users = [root for name in ("CUDA_PATH", "CUDA_HOME", "CUDA_ROOT") if (root := machine.getenv(name))]
-    roots = {"CUDA_HOME": machine.getenv("CUDA_PATH") or ours}
-    roots["CUDA_BIN_PATH"] = machine.getenv("CUDA_PATH") or os.path.join(for_cmake.root, "")
-    # Meson puts CUDA_PATH above the other two, and FindCUDA above PATH, so it is safe only where all agree.
-    if all(machine.identity(root) == machine.identity(ours) for root in (*users, for_cmake.root)):
-        roots["CUDA_PATH"] = users[0] if users else ours
-    hooks = {name: root for name, root in roots.items() if not machine.getenv(name)}
-    return {**hooks, "CUDASHIM_EXPORTED_ROOT": hooks["CUDA_HOME"]} if "CUDA_HOME" in hooks else hooks
 
 
 def _cmake(machine: Machine, launcher: str) -> dict[str, str]:
@@ -101,7 +80,7 @@ def _runtime_compilers(machine: Machine, launcher: str) -> dict[str, str]:
         hooks["PYTORCH_NVCC"] = f"{for_ninja([launcher])} {given}"
     elif default := _nvcc_under(machine, "CUDA_HOME"):
         # Setting the variable turns off PyTorch's own use of a cache.
-        caches = [] if machine.getenv("TORCH_NO_COMPILER_WRAPPER") else ["ccache", "sccache"]
+        caches = () if machine.getenv("TORCH_NO_COMPILER_WRAPPER") else CACHES
         cache = [name for name in caches if which(machine, name)][:1]
         hooks["PYTORCH_NVCC"] = for_ninja([launcher, *cache, shim_following(machine, "CUDA_HOME", default)])
 
@@ -111,11 +90,11 @@ def _runtime_compilers(machine: Machine, launcher: str) -> dict[str, str]:
         path = compiler.path if compiler else _unnamed_nvcc(machine)
         if given and not compiler:  # Several words. CuPy splits them at blanks, and the launcher is on PATH.
             hooks[name] = f"{LAUNCHER} {given}"
-        elif path and name == "NVCC" and "/" not in given:
-            hooks[name] = given or _NVCC_NAME
-        elif path:
+        elif path and ("/" in given or not given):  # A name leads to a shim as it is.
             shim = shim_for(machine, machine.absolute(path))
             hooks[name] = shim if shlex.quote(shim) == shim else f"{LAUNCHER} {path}"
+    if "NVCC" in hooks and not machine.getenv("NVCC"):
+        hooks.update(for_configure(machine, hooks["NVCC"]))
     return hooks
 
 

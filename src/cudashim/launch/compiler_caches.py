@@ -5,7 +5,7 @@ from __future__ import annotations
 import os
 
 from cudashim.toolchain.cmake_tree import cmake_cache
-from cudashim.toolchain.lookup import which
+from cudashim.toolchain.lookup import CACHES, real_cache, which
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -26,8 +26,8 @@ def cache_for_tree(machine: Machine) -> list[str]:
     if any(value.upper() in _OFF for value in values):
         return []
     for value in values:
-        if os.path.basename(value) in ("ccache", "sccache") and machine.is_program(value):
-            return [value]
+        if os.path.basename(value) in CACHES and machine.is_program(value):
+            return [real_cache(machine, value)]
     # Some projects do not even look when a launcher is set.
     wanted = any(value.upper() in ("ON", "1", "TRUE", "YES") for value in values) if settings else _would_look(machine)
     ccache = which(machine, "ccache") if wanted else None

@@ -11,7 +11,7 @@ from cudashim.launch.log import fixed_fields
 from cudashim.launch.prepare import plan_invocation, remember, templates
 from cudashim.store.artifacts import digest, text_file
 from cudashim.store.machine import Machine
-from cudashim.toolchain.lookup import find_compiler, is_shim
+from cudashim.toolchain.lookup import find_compiler, is_shim, names_cudashim
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -44,7 +44,10 @@ def answer_and_remember(
     if plan.command:  # ccache overlooks nvcc's variables and some spellings of its options files.
         facts += [word.text for word in plan.command.words if word.origin]
     template, general = templates(question, invocation, plan)
-    answer = ascii(facts), template(plan.argv), template(plan.sources), fixed_fields(invocation, plan)
+    chain = [*compilers, *machine.getenv("CCACHE_PREFIX").split()]
+    reaches_us = any(names_cudashim(word) or is_shim(machine, word) for word in chain)
+    sources = plan.sources if reaches_us else []  # Otherwise `run` must not count it as fixed.
+    answer = ascii(facts), template(plan.argv), template(sources), fixed_fields(invocation, plan)
     remember(machine, question, general, answer)
     return answer
 

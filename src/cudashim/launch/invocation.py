@@ -13,6 +13,7 @@ from cudashim.toolchain.lookup import (
     find_compiler,
     is_shim,
     names_cudashim,
+    real_cache,
     which,
 )
 
@@ -37,6 +38,7 @@ class Invocation:
 
 def resolve(machine: Machine, words: list[str]) -> Invocation:
     """`words` is a compiler command, perhaps behind caches and cudashim itself."""
+    words = [real_cache(machine, word) for word in words[:_MAX_LAUNCHER_WORDS]] + words[_MAX_LAUNCHER_WORDS:]
     start = _compiler_position(machine, words)
     wrappers = [word for word in words[:start] if not names_cudashim(word)]
     words = words[start:]

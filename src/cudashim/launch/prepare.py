@@ -63,10 +63,8 @@ def prepare(machine: Machine, argv: list[str]) -> tuple[Recipe, bool]:
     variables = compiler_variables(machine) if invocation.family else {}
     variables.update(dict.fromkeys(plan.unset))
     if os.path.basename(invocation.compiler) in BUILD_TOOLS:
-        from cudashim.hooks.build_tools import adapted
-
         # By its path: CMake would look its name up on PATH, and seek its modules beside our shim.
-        plan.argv, variables = adapted(machine, [invocation.compiler, *plan.argv[1:]])
+        plan.argv, variables = _for_build_tool(machine, [invocation.compiler, *plan.argv[1:]])
         plan.exact = True
     wrappers = invocation.wrappers
     if plan.command or depth:
@@ -107,6 +105,13 @@ def prepare_and_remember(argv: list[str], environ: dict[str, str], cwd: str) -> 
 
 def remember(machine: Machine, argv: list[str], general: bool, value: object) -> None:
     machine.save(recipe.key(recipe.shape(argv) if general else argv, argv, machine.cwd), value)
+
+
+def _for_build_tool(machine: Machine, argv: list[str]) -> tuple[list[str], dict[str, str | None]]:
+    from cudashim.hooks.cmake import for_cmake
+    from cudashim.hooks.own_defaults import hidden_from
+
+    return for_cmake(machine, argv) if os.path.basename(argv[0]) == "cmake" else (argv, hidden_from(machine, argv))
 
 
 def _is_one_compile(machine: Machine, plan: Plan) -> bool:

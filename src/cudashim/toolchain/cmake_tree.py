@@ -10,7 +10,8 @@ if TYPE_CHECKING:
 
 # Of the CUDA language, FindCUDAToolkit and FindCUDA.
 NVCC_SETTINGS = ("CMAKE_CUDA_COMPILER", "CUDAToolkit_NVCC_EXECUTABLE", "CUDA_NVCC_EXECUTABLE")
-_WANTED = (*(f"{name}:" for name in NVCC_SETTINGS), "CMAKE_HOME_DIRECTORY:", "CCACHE")
+COMPILER_SETTINGS = ("CMAKE_C_COMPILER", "CMAKE_CXX_COMPILER", "CMAKE_CUDA_COMPILER")
+_WANTED = (*(f"{name}:" for name in NVCC_SETTINGS + COMPILER_SETTINGS), "CMAKE_HOME_DIRECTORY:", "CCACHE")
 _PROBES = ("CompilerId", "CompilerABI")
 
 
@@ -19,9 +20,11 @@ def cmake_root(machine: Machine) -> str | None:
 
 
 def cmake_cache(machine: Machine) -> dict[str, str]:
-    """The cache variables about the CUDA compiler, the source tree and ccache; empty outside a build tree."""
-    root = cmake_root(machine)
+    """The cache variables about the compilers, the source tree and ccache; empty outside a build tree."""
+    return cmake_cache_in(machine, root) if (root := cmake_root(machine)) else {}
 
+
+def cmake_cache_in(machine: Machine, root: str) -> dict[str, str]:
     def read(inner: Machine) -> dict[str, str]:
         try:
             lines = os.fsdecode(inner.read(f"{root}/CMakeCache.txt")).splitlines()
@@ -30,7 +33,7 @@ def cmake_cache(machine: Machine) -> dict[str, str]:
         entries = (line.partition("=") for line in lines if not line.startswith(("//", "#")))
         return {key.partition(":")[0]: value for key, _, value in entries if any(part in key for part in _WANTED)}
 
-    return machine.cached(("cmake", root), read) if root else {}
+    return machine.cached(("cmake", root), read)
 
 
 def is_compiler_probe(source: str) -> bool:

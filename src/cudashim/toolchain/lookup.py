@@ -16,14 +16,15 @@ if TYPE_CHECKING:
     from cudashim.parse.options import Option
     from cudashim.store.machine import Machine
 
-# The script that every shim links to. It also marks a directory as a shim directory.
+# The script that every shim is a copy of. It also marks a directory as a shim directory.
 LAUNCHER = "cudashim-launch"
 # Beside the shims, links to the compilers they stood for when they were made.
 PINNED, LAST_SEEN = ".pinned", ".last-seen"
 # A shim directory named so stands for the toolkit in the variable that the rest of its name gives.
 FOLLOWING = "following-"
-BUILD_TOOLS = ("cmake", "make", "gmake")
-WRAPPERS = ("ccache", "sccache", "distcc", "icecc")
+BUILD_TOOLS = ("cmake", "make", "gmake", "meson")
+CACHES = ("ccache", "sccache")
+WRAPPERS = (*CACHES, "distcc", "icecc")
 _DEFAULT_PATH = "/usr/local/bin:/usr/bin:/bin"
 _FAMILIES = {
     "nvcc": "nvcc",
@@ -62,7 +63,7 @@ def names_cudashim(path: str) -> bool:
 
 
 def is_shim(machine: Machine, path: str) -> bool:
-    """A link to our script, or a copy of it, as `cp -rL` leaves."""
+    """A copy of our script, or a link to it."""
     if names_cudashim(machine.real(path)):
         return True
     try:
@@ -129,6 +130,14 @@ def find_compiler(machine: Machine, name: str, folders: list[str] | None = None)
             if machine.real(path) not in wrappers:
                 wrappers.append(machine.real(path))
     return None
+
+
+def real_cache(machine: Machine, word: str) -> str:
+    """The cache that a shim stands for; any other word as it is."""
+    folder, base = os.path.split(word)
+    if base not in CACHES or not folder or not is_shim(machine, word):
+        return word
+    return which(machine, base) or next(iter(link_target(machine, f"{folder}/{PINNED}/{base}")), base)
 
 
 def beside_its_profile(machine: Machine, nvcc: str) -> str:
