@@ -148,7 +148,8 @@ class Sandbox:
         source = self.write(f"winner{suffix}", f"#include <{header}>\n")
         rule = self.run(*command, "-M", source, **options).stdout.replace("\\\n", " ")
         paths = [word.replace("\\ ", " ") for word in re.findall(r"(?:\\ |\S)+", rule)]
-        return (self.work / next(path for path in paths if path.endswith(f"/{header}"))).resolve()
+        found = [(self.work / path).resolve() for path in paths if path.endswith(f"/{header}")]
+        return next(path for path in found if "/cudashim/views/" not in str(path))  # Those only forward.
 
     def recorder(self, name):
         """A fake compiler that prints its arguments, one a line."""

@@ -120,3 +120,15 @@ def test_bad_usage(box, arguments, status, message):
     result = box.cudashim("explain", *arguments.split(), check=False)
     assert result.returncode == status
     assert message in result.stderr
+
+
+@pytest.mark.parametrize("warnings", [[], ["-Werror"]])
+def test_a_view_counts_as_the_copy_that_it_shows(box, warnings):
+    cuda, env = toolkit("12.1"), box.conda_env(stray("QUIET"))
+    (env / "library.h").touch()
+    command = ["g++", *warnings, "-MMD", "-I", env, "-isystem", cuda.include, "-c", "m.cpp"]
+    report = json.loads(box.cudashim("explain", "--json", "--header", "cub/cub.cuh", "--", *command).stdout)
+    cub = next(contest for contest in report["contested"] if contest["name"] == "cub")
+    assert "/views/" in cub["winner"]["directory"]
+    assert [copy["release"] for copy in (cub["winner"], *cub["losers"])] == ["CUB 2.0.1", "CUB 1.15.1"]
+    assert report["header"]["after"][0]["real_path"] == str((cuda.include / "cub/cub.cuh").resolve())

@@ -128,6 +128,7 @@ def test_the_toolkits_headers_stay_system_headers_when_no_directory_can_move(box
     box.run(*command, "-c", source)
     assert box.cudashim(*command, "-c", source).stderr == ""
     assert "/common.h" in (box.work / "m.d").read_text()
+    assert box.cudashim(*(word for word in command if word != "-Werror"), "-c", source).stderr == ""
     assert inside(box.winner("cuda_fp16.h", CUDASHIM, *command[:-1]), toolkit("12.1").include)
 
 
@@ -141,6 +142,41 @@ def test_include_next_from_the_environment_still_reaches_the_next_directory(box,
     for launcher in ([], [CUDASHIM]):
         box.run(*launcher, *command, "-MMD", "-c", source)
     assert inside(box.winner(CUB, CUDASHIM, *command), cuda.include)
+
+
+@pytest.mark.parametrize("compiler", ["g++", "clang++-19"])
+def test_a_view_leaves_the_environments_other_headers_as_they_were(box, compiler):
+    cuda, env = toolkit("12.1"), box.conda_env(stray("QUIET"))
+    (env / "library.h").write_text('#include "../config.h"\n#if !__has_include_next(<library.h>)\n__FILE__\n#endif')
+    (env.parent / "config.h").write_text("from_env")
+    box.write("project/config.h", "from_project")
+    box.write("project/include/own.h")
+    command = [program(compiler), "-Werror", "-MMD", f"-ffile-prefix-map={box.root}=/X", "-Iproject/include", "-I", env]
+    command += ["-isystem", cuda.include]
+    preprocess = ["-E", "-P", box.write("m.cpp", "#include <library.h>")]
+    assert box.cudashim(*command, *preprocess).stdout.split() == ["from_env", '"/X/env/include/library.h"']
+    assert box.run(*command, *preprocess).stdout.split() == ["from_env", '"/X/env/include/library.h"']
+    assert "/views/" in box.cudashim("explain", "--json", "--", *command, *preprocess).stdout
+
+
+@pytest.mark.parametrize("warnings", [[], ["-Werror"]])
+@pytest.mark.parametrize("option", ["-ffile-prefix-map", "-fdebug-prefix-map"])
+def test_the_builds_prefix_map_covers_what_a_view_shows(box, option, warnings):
+    cuda, env = toolkit("12.1"), box.conda_env(stray("QUIET"))
+    (env / "library.h").touch()
+    source = box.write("m.cpp", "#include <thrust/pair.h>\nthrust::pair<int, int> p(1, 2);")
+    flags = ["-g", "-MD", "-MMD", *warnings, f"{option}={cuda.root}=/mapped", "-I", env, "-isystem", cuda.include]
+    box.cudashim("g++", *flags, "-c", source)
+    built = (box.work / "m.o").read_bytes()
+    assert b"/mapped/" in built and bytes(cuda.root) not in built and b"/views/" not in built
+    assert '"stray"' not in box.cudashim("audit", "--json", ".", check=False).stdout
+
+
+def test_a_header_that_only_sounds_like_cudas_stays_in_the_depfile(box):
+    env = box.conda_env(stray("OLD"))
+    (env / "cuda_utils.h").touch()
+    source = box.write("m.cpp", "#include <cuda_utils.h>")
+    assert "cuda_utils.h" in box.cudashim("g++", "-MM", "-I", env, "-isystem", toolkit("12.1").include, source).stdout
 
 
 def test_a_newer_cccl_that_a_package_keeps_in_three_directories(box):

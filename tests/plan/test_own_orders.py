@@ -61,3 +61,10 @@ def test_orders_that_clash_over_one_directory_name_both_rules(box):
     assert result.returncode == 2
     assert "a-before-b" in result.stderr
     assert "b-before-also_a" in result.stderr
+
+
+def test_an_order_of_too_many_pairs_is_refused(box):
+    box.write("cudashim.toml", '[groups]\na = "a/*"\nb = "b/*"\n[[order]]\nfirst = "b"\nthen = "a"')
+    flags = [f"-I{box.write(f'{group}/{number}/x.h').parent}" for group in "ab" for number in range(320)]
+    result = box.cudashim("gcc", *flags, "-c", box.write("m.c"), check=False)
+    assert result.returncode == 2 and "b-before-a" in result.stderr and "100,000 pairs" in result.stderr

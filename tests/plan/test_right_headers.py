@@ -129,6 +129,12 @@ def test_awkward_directory_names_stay_text(box, name):
 def test_relative_paths_and_symlinks(box):
     cuda = toolkit("13.0")
     (box.work / "link").symlink_to(box.conda_env(stray("QUIET")))
+    box.write("../linked/pyvenv.cfg")
+    link_tree(stray("QUIET") / "cub", box.root / "store/cub")
+    (box.root / "linked/include").symlink_to("../store")
+    (box.work / "twice").symlink_to("../linked/include")
+    assert inside(box.winner(CUB, cuda.nvcc, "-I", "twice"), box.root / "store")
+    assert inside(box.winner(CUB, CUDASHIM, cuda.nvcc, "-I", "twice"), cuda.include)
     for spelling in ("link", "../env/include/", "./link/../include"):
         assert inside(box.winner(CUB, cuda.nvcc, "-I", spelling), stray("QUIET"))
         assert inside(box.winner(CUB, CUDASHIM, cuda.nvcc, "-I", spelling), cuda.include)

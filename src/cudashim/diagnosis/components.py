@@ -6,6 +6,7 @@ import os
 from typing import TYPE_CHECKING
 
 from cudashim.search.cuda_names import CCCL
+from cudashim.store.views import behind_view
 from cudashim.toolchain.versions import declared_version, dotted
 
 if TYPE_CHECKING:
@@ -26,7 +27,7 @@ def component_of(header: str) -> str:
 def release_of(machine: Machine, folder: str, header: str) -> str:
     """Such as "CUB 2.0.1", for a CUDA header in an include directory; empty if the directory does not say."""
     component = component_of(header)
-    version = declared_version(machine, folder, component)
+    version = declared_version(machine, behind_view(machine, folder), component)
     return f"{TITLES[component]} {dotted(version)}" if version else ""
 
 

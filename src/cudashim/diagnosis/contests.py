@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, NamedTuple
 
 from cudashim.diagnosis.components import release_of
 from cudashim.search.overlap import collide, differ
+from cudashim.store.views import behind_view
 
 if TYPE_CHECKING:
     from cudashim.plan.model import Plan
@@ -57,20 +58,20 @@ def contests(machine: Machine, plan: Plan) -> list[Contest]:
 def _contest(
     machine: Machine, name: str, is_cuda: bool, directories: list[Directory], place: dict[object, int]
 ) -> Contest | None:
+    paths = {one: behind_view(machine, one.path) for one in directories}
     # A project's own `cuda` directory may share its name with libcu++ and no header.
     pairs = itertools.combinations(directories, 2)
-    winner = next((one for one, other in pairs if collide(machine, one.path, other.path, name)), None)
+    winner = next((one for one, other in pairs if collide(machine, paths[one], paths[other], name)), None)
     if winner is None:
         return None
     later = directories[directories.index(winner) + 1 :]
-    losers = [other for other in later if differ(machine, winner.path, other.path, name)]
+    losers = [other for other in later if differ(machine, paths[winner], paths[other], name)]
     if not losers:
         return None
     copies = [Copy(one, release_of(machine, one.path, name) if is_cuda else "") for one in (winner, *losers)]
     # A view and the directory that it shows are the same copy.
-    twins = [
-        one for one in later if machine.identity(f"{one.path}/{name}") == machine.identity(f"{winner.path}/{name}")
-    ]
+    shown = machine.identity(f"{paths[winner]}/{name}")
+    twins = [one for one in later if machine.identity(f"{paths[one]}/{name}") == shown]
     searched = (one for one in (winner, *twins, *losers) if one.identity in place)
     earliest = min(searched, key=lambda one: place[one.identity], default=None)
     before = next((copy for copy in copies if copy.directory is earliest), copies[0]) if earliest else None

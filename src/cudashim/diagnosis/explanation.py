@@ -11,6 +11,7 @@ from cudashim.diagnosis.contests import contests
 from cudashim.diagnosis.packages import owner_of
 from cudashim.plan.model import Plan
 from cudashim.store.machine import Machine
+from cudashim.store.views import behind_view
 from cudashim.toolchain.versions import dotted
 
 if TYPE_CHECKING:
@@ -88,7 +89,8 @@ def _trace(compile: Compile, header: str) -> dict[str, Any]:
     def copies(order: list[Directory]) -> list[dict[str, str | None]]:
         found = []
         for directory in order:
-            if machine.is_file(path := f"{directory.path}/{header}"):
+            if machine.is_file(f"{directory.path}/{header}"):
+                path = f"{behind_view(machine, directory.path)}/{header}"
                 is_cuda = header.partition("/")[0] in directory.cuda_names
                 owner = owner_of(machine, path)
                 found.append(

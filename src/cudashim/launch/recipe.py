@@ -17,8 +17,6 @@ if TYPE_CHECKING:
 _OUTPUT_OPTIONS = {"-o", "-MF", "-MT", "-MQ", "-MD", "-MMD", "-dumpbase", "--dependency-output"}
 _FORWARDING_OPTIONS = {"-Xcompiler", "--compiler-options", "-Xclang", "-Xpreprocessor"}
 _SOURCE_SUFFIXES = {"cu", "cpp", "cc", "cxx", "c"}
-# CMake's probes and nvcc's temporary files are planned differently.
-_TELLING_NAMES = ("CMakeC", "tmpxft")
 BLANK = "\0"
 # Commands share a recipe only if their lengths are this close, as nvcc limits the length.
 LENGTH_STEP = 4096
@@ -41,7 +39,9 @@ def shape(argv: "list[str]") -> "list[str]":
             stem, dot, suffix = word.rpartition(".")
             if dot and suffix in _SOURCE_SUFFIXES:
                 folder, slash, name = stem.rpartition("/")
-                blanked = f"{folder}{slash}{name[:6] if name.startswith(_TELLING_NAMES) else ''}{BLANK}.{suffix}"
+                # CMake's probes and nvcc's temporary files are planned differently.
+                telling = name if "CMake" in name else "tmpxft" if name.startswith("tmpxft") else ""
+                blanked = f"{folder}{slash}{telling}{BLANK}.{suffix}"
             elif previous in _OUTPUT_OPTIONS and suffix in ("o", "d", "s", "i", "ii", "obj", "lo", "Tpo"):
                 blanked = BLANK
         words.append(blanked)

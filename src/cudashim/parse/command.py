@@ -51,6 +51,8 @@ class Command:
         self.links = False
         self.mentions: list[Mention] = []
         self.quoted: list[str] = []
+        # (option, old prefix, new prefix)
+        self.prefix_maps: list[tuple[str, str, str]] = []
         # Options that decide the built-in directories: the compiler's own, and under nvcc the host compiler's.
         self.probe_options: list[Option] = []
         self.host_probe_options: list[Option] = []
@@ -70,8 +72,11 @@ class Command:
             self.cuda_sources.append(source.value)
 
     @property
-    def warnings_are_errors(self) -> bool:
-        return any("-Werror" in word.text or "-pedantic-errors" in word.text for word in self.words)
+    def is_strict(self) -> bool:
+        """Whether warnings are errors, or go beyond those that NVIDIA keeps its headers free of."""
+        texts = (word.text for word in self.words if not word.text.startswith("-D"))
+        flags = (f"-W{rest}" for text in texts for rest in text.replace("-pedantic", "-Wpedantic").split("-W")[1:])
+        return not all(flag.startswith(("-Wall", "-Wno-", "-Wl,", "-Wp,", "-Wa,")) for flag in flags)
 
     @property
     def language(self) -> str:

@@ -102,6 +102,9 @@ def read_search_options(command: Command, options: list[Option], family: str, st
                     command.mentions.append(Mention(path, rank, option.words[0].origin or option.name, movable))
             elif role == "quote":
                 command.quoted.append(option.value)
+            elif role == "prefix-map":
+                old, _, new = option.value.partition("=")
+                command.prefix_maps.append((option.name, old, new))
             elif role == "prefix":
                 prefix = option.value
             elif role.startswith("user-dependencies"):

@@ -52,6 +52,9 @@ _COMMON = """
 --user-dependencies           -   user-dependencies-only
 -MMD                          -   user-dependencies
 --write-user-dependencies     -   user-dependencies
+-ffile-prefix-map             =   prefix-map
+-fdebug-prefix-map            =   prefix-map
+-fmacro-prefix-map            =   prefix-map
 -fpreprocessed                -   preprocessed
 -l                            sj  library
 -D                            sj  unread

@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
+from cudashim.errors import UsageError
 from cudashim.search.cuda_names import CCCL
 from cudashim.search.overlap import collide, differ, shared_names
+from cudashim.store.views import behind_view
 from cudashim.toolchain.versions import cccl_version
 
 TYPE_CHECKING = False
@@ -13,6 +15,8 @@ if TYPE_CHECKING:
     from cudashim.policy.model import Order
     from cudashim.search.order import Directory
     from cudashim.store.machine import Machine
+
+_MAX_PAIRS = 100_000
 
 
 class Demand:
@@ -62,13 +66,15 @@ def cuda_demands(machine: Machine, rules: list[Order], order: list[Directory]) -
 def _pairs(rules: list[Order], order: list[Directory]) -> Iterator[Demand]:
     for rule in rules:
         winners = [directory for directory in order if not rule.first.isdisjoint(directory.groups)]
-        for loser in order if winners else ():
-            if not rule.then.isdisjoint(loser.groups) and rule.exempt.isdisjoint(loser.groups):
-                # A directory in both groups goes behind those that are only in the first.
-                both = not rule.first.isdisjoint(loser.groups)
-                yield from (
-                    Demand(rule, winner, loser) for winner in winners if not both or rule.then.isdisjoint(winner.groups)
-                )
+        losers = [one for one in order if not rule.then.isdisjoint(one.groups) and rule.exempt.isdisjoint(one.groups)]
+        if len(winners) * len(losers) > _MAX_PAIRS:
+            raise UsageError(f"{rule} orders more than {_MAX_PAIRS:,} pairs of directories; narrow its groups")
+        for loser in losers:
+            # A directory in both groups goes behind those that are only in the first.
+            both = not rule.first.isdisjoint(loser.groups)
+            yield from (
+                Demand(rule, winner, loser) for winner in winners if not both or rule.then.isdisjoint(winner.groups)
+            )
 
 
 def _share_a_header(machine: Machine, one: Directory, other: Directory) -> bool:
@@ -78,4 +84,5 @@ def _share_a_header(machine: Machine, one: Directory, other: Directory) -> bool:
 def _already_shown(machine: Machine, winner: Directory, name: str, ahead: list[Directory]) -> bool:
     """Whether an earlier directory, such as our own view, already leads to the winner's copy."""
     wanted = machine.identity(f"{winner.path}/{name}")
-    return any(name in other.cuda_names and machine.identity(f"{other.path}/{name}") == wanted for other in ahead)
+    holders = (behind_view(machine, other.path) for other in ahead if name in other.cuda_names)
+    return any(machine.identity(f"{folder}/{name}") == wanted for folder in holders)

@@ -137,9 +137,18 @@ class Editor:
         """Keep the views' paths out of __FILE__ and debug information."""
         if self._host.version >= _PREFIX_MAP_SINCE[self._host.family]:
             for view in views:
-                mapping = f"-ffile-prefix-map={view.path}={view.source.path}"
-                if mapping.count("=") == 2:  # gcc and clang split it at different signs.
-                    self._splice.insert(self._command.end, self._for_host([mapping]))
+                # Maps do not chain, so ours has to do the work of the build's own too.
+                shown = {kind: self._mapped(view.source.path, kind) for kind in ("debug", "macro")}
+                for kind, path in shown.items() if len(set(shown.values())) > 1 else [("file", shown["debug"])]:
+                    mapping = f"-f{kind}-prefix-map={view.path}={path}"
+                    if mapping.count("=") == 2:  # gcc and clang split it at different signs.
+                        self._splice.insert(self._command.end, self._for_host([mapping]))
+
+    def _mapped(self, path: str, kind: str) -> str:
+        for option, old, new in reversed(self._command.prefix_maps):
+            if option in ("-ffile-prefix-map", f"-f{kind}-prefix-map") and path.startswith(old):
+                return new + path[len(old) :]
+        return path
 
     def _write_config(self) -> None:
         """Only an earlier config file gets ahead of one, and clang reads its default ones first."""

@@ -7,8 +7,8 @@ from cudashim.plan.arrangements import Arrangement, arrangements, reachable
 from cudashim.plan.conflicts import cuda_demands, unmet, whole_directory_demands
 from cudashim.plan.edits import Editor
 from cudashim.plan.model import Fix
-from cudashim.plan.safety import can_mask, is_harmless
-from cudashim.plan.views import View, with_demoted_last, with_masks, with_views
+from cudashim.plan.safety import is_harmless
+from cudashim.plan.views import View, with_views
 from cudashim.policy.model import CUDA_SCOPES
 from cudashim.search.cuda_names import CCCL
 from cudashim.search.groups import Classifier
@@ -91,13 +91,8 @@ class IncludePlanner:
         if not any("libc" in demand.winner.groups for demand in demands):
             options = list(arrangements(current, standing + demands))
             yield from (new for new in options if is_harmless(machine, self._command, current, new, demands))
-            # A view of the winner at -I would let its headers warn. Respelling the loser's others is the lesser evil.
-            for option in options if self._command.warnings_are_errors else ():
-                new = with_demoted_last(current, option)
-                if not unmet(standing + demands, new.order) and can_mask(machine, self._command, current, new, demands):
-                    yield with_masks(machine, current, new, demands)
-        yield with_views(machine, current, demands, as_user=False)
-        yield with_views(machine, current, demands, as_user=True)
+        yield with_views(machine, self._command, current, demands, as_user=False)
+        yield with_views(machine, self._command, current, demands, as_user=True)
 
     def _is_cmake_probe(self) -> bool:
         return any(is_compiler_probe(source.value) for source in self._command.sources)
@@ -109,8 +104,8 @@ class IncludePlanner:
             yield start
             return
         self._note(demands)
-        yield with_views(self._machine, start, demands, as_user=False)
-        yield with_views(self._machine, start, demands, as_user=True)
+        yield with_views(self._machine, self._command, start, demands, as_user=False)
+        yield with_views(self._machine, self._command, start, demands, as_user=True)
 
     def _additions(self) -> list[Directory]:
         """The toolkit's directories that the command lacks and should get, last of all."""

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import os
 
-from cudashim.search.cuda_names import is_cuda_name
 from cudashim.search.overlap import collide, shared_names
 
 TYPE_CHECKING = False
@@ -22,35 +21,13 @@ def is_harmless(machine: Machine, command: Command, old: Arrangement, new: Arran
     demoted = set(old.user) - set(new.user)
     if any(_demotion_shows(machine, command, directory) for directory in demoted):
         return False
-    return _swaps_are_harmless(machine, old, new, demands, masked=set())
-
-
-def can_mask(machine: Machine, command: Command, old: Arrangement, new: Arrangement, demands: list[Demand]) -> bool:
-    """Whether `new` is harmless once views hold the places of the demoted directories' uncontested entries."""
-    demoted = set(old.user) - set(new.user)
-    if not demoted or new.user != [directory for directory in old.user if directory not in demoted]:
-        return False
-    if any(_is_quoted(machine, command, directory) or _guests_in_cuda(machine, directory) for directory in demoted):
-        return False
-    return _swaps_are_harmless(machine, old, new, demands, masked=demoted)
-
-
-def _swaps_are_harmless(
-    machine: Machine, old: Arrangement, new: Arrangement, demands: list[Demand], masked: set[Directory]
-) -> bool:
     for overtaken, overtaker in _swapped_pairs(old, new):
         # A toolkit or an environment changes less often than what it is compared with.
         steady, other = (overtaker, overtaken) if overtaker.cuda_names else (overtaken, overtaker)
         names = shared_names(machine, steady.path, other.path)
-        if overtaken in masked:
-            names &= contested_names(overtaken, demands)
         if not all(_may_change(machine, overtaken, overtaker, name, demands) for name in names):
             return False
     return True
-
-
-def contested_names(loser: Directory, demands: list[Demand]) -> set[str]:
-    return {name for demand in demands if demand.loser is loser for name in demand.names}
 
 
 def _swapped_pairs(old: Arrangement, new: Arrangement) -> Iterator[tuple[Directory, Directory]]:
@@ -82,17 +59,13 @@ def _may_change(machine: Machine, overtaken: Directory, overtaker: Directory, na
 
 def _demotion_shows(machine: Machine, command: Command, directory: Directory) -> bool:
     """Making a directory a system one hides it from -MMD, and lets gcc respell it and drop its -iquote."""
-    if _is_quoted(machine, command, directory):
+    if any(machine.identity(path) == directory.identity for path in command.quoted):
         return True
     respelled = machine.real(directory.path) != machine.absolute(directory.path).rstrip("/")
     if not (command.user_dependencies or (respelled and os.path.isabs(directory.path))):
         return False
-    others = (name for name in machine.names(directory.path) if not is_cuda_name(name) and not name.startswith("__"))
+    others = (name for name in machine.names(directory.path) - directory.cuda_names if not name.startswith("__"))
     return any(others) or _guests_in_cuda(machine, directory)
-
-
-def _is_quoted(machine: Machine, command: Command, directory: Directory) -> bool:
-    return any(machine.identity(path) == directory.identity for path in command.quoted)
 
 
 def _guests_in_cuda(machine: Machine, directory: Directory) -> bool:

@@ -4,23 +4,30 @@ from __future__ import annotations
 
 from cudashim.parse.command import AFTER, BUILT_IN, OWN, Mention
 from cudashim.plan.arrangements import Arrangement
-from cudashim.plan.safety import contested_names, is_rival_copy
+from cudashim.plan.safety import is_rival_copy
+from cudashim.search.cuda_names import CCCL
 from cudashim.search.order import Directory
-from cudashim.store.artifacts import view
+from cudashim.store.views import view
+from cudashim.toolchain.versions import cccl_version
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
+    from cudashim.parse.command import Command
     from cudashim.plan.conflicts import Demand
     from cudashim.store.machine import Machine
 
+# From this release on, CCCL's headers declare themselves system headers.
+_QUIET_CCCL = (2, 3)
+
 
 class View(Directory):
-    """A directory of symlinks to some entries of another."""
+    """Some entries of another directory. `quiet` keeps them system headers, wherever the view stands."""
 
     __slots__ = ("names", "source")
 
-    def __init__(self, machine: Machine, source: Directory, names: list[str]) -> None:
-        path = view(machine, source.path, names)
+    def __init__(self, machine: Machine, source: Directory, names: list[str], quiet: bool = False) -> None:
+        already = CCCL if quiet and cccl_version(machine, source.path) >= _QUIET_CCCL else ()
+        path = view(machine, source.path, names, [name for name in names if quiet and name not in already])
         super().__init__(Mention(path, (AFTER, OWN, 0), "cudashim"), machine.identity(path))
         self.source = source
         self.names = names
@@ -33,26 +40,9 @@ class View(Directory):
         return f"shows {shown} of {self.source.path}"
 
 
-def with_demoted_last(current: Arrangement, moved: Arrangement) -> Arrangement:
-    """An #include_next in a masked header must meet every other directory before it meets that header again."""
-    was_user = set(current.user)
-    return Arrangement(moved.user, sorted(moved.system, key=lambda directory: directory in was_user))
-
-
-def with_masks(machine: Machine, current: Arrangement, moved: Arrangement, demands: list[Demand]) -> Arrangement:
-    """`moved`, with a view of the uncontested entries left in the place of each -I directory that it demotes."""
-
-    def mask(directory: Directory) -> list[Directory]:
-        others = sorted(machine.names(directory.path) - contested_names(directory, demands))
-        return [View(machine, directory, others)] if others else []
-
-    demoted = set(current.user) - set(moved.user)
-    user = [entry for directory in current.user for entry in (mask(directory) if directory in demoted else [directory])]
-    system = [directory.named_last() if directory in demoted else directory for directory in moved.system]
-    return Arrangement(user, system)
-
-
-def with_views(machine: Machine, current: Arrangement, demands: list[Demand], as_user: bool) -> Arrangement:
+def with_views(
+    machine: Machine, command: Command, current: Arrangement, demands: list[Demand], as_user: bool
+) -> Arrangement:
     """Each contested name as it would resolve if the losers did not have it.
 
     `as_user` puts the views at the end of the -I tier, for a loser that no -isystem can precede.
@@ -75,5 +65,6 @@ def with_views(machine: Machine, current: Arrangement, demands: list[Demand], as
     user, system = list(current.user), list(current.system)
     for start, index in sorted(shown, reverse=True):
         tier, place = (user, start) if as_user or start < len(current.user) else (system, start - len(current.user))
-        tier.insert(place, View(machine, order[index], shown[start, index]))
+        quiet = tier is user and order[index].mention.system and command.is_strict
+        tier.insert(place, View(machine, order[index], shown[start, index], quiet))
     return Arrangement(user, system)

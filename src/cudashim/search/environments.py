@@ -55,5 +55,9 @@ def in_environment(machine: Machine, folder: str) -> bool:
 
 
 def _spellings(machine: Machine, folder: str) -> list[str]:
-    """As written and with links resolved: either the link or its target may be what is in the environment."""
-    return list(dict.fromkeys([os.path.normpath(machine.absolute(folder)), machine.real(folder)]))
+    """As written and with links resolved: either a link or its target may be what is in the environment."""
+    paths = [os.path.normpath(machine.absolute(folder))]
+    while os.path.islink(paths[-1]) and machine.is_dir(paths[-1]):
+        parent, name = os.path.split(os.path.join(os.path.dirname(paths[-1]), os.readlink(paths[-1]).rstrip("/")))
+        paths.append(os.path.normpath(os.path.join(machine.real(parent), name)))
+    return list(dict.fromkeys([*paths, machine.real(folder)]))

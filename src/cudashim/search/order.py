@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from cudashim.parse.command import AFTER, OWN, SYSTEM_VARIABLE, USER_VARIABLE, Mention
+from cudashim.parse.command import OWN, SYSTEM_VARIABLE, USER_VARIABLE, Mention
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -24,12 +24,6 @@ class Directory:
         self.groups: list[str] = []
         # Its entries that have the name of a part of the CUDA toolkit.
         self.cuda_names: frozenset[str] = frozenset()
-
-    def named_last(self) -> Directory:
-        """The same directory, as an -idirafter of ours would name it."""
-        copy = Directory(Mention(self.path, (AFTER, OWN, 0), "cudashim"), self.identity)
-        copy.groups, copy.cuda_names = self.groups, self.cuda_names
-        return copy
 
 
 def all_mentions(machine: Machine, command: Command, toolchain: Toolchain) -> list[Mention]:

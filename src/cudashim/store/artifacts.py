@@ -1,4 +1,4 @@
-"""Directories that builds refer to by path: views, clang config files and shims.
+"""Directories that builds refer to by path: views, small files and shims.
 
 They live with the user's data, not the cache, because depfiles and CMake caches name them.
 """
@@ -55,17 +55,6 @@ def ensure_file(path: str, data: bytes, mode: int = 0o600) -> None:
             if file.read() == data:
                 return
     write_atomically(path, data, mode)
-
-
-def view(machine: Machine, folder: str, names: list[str]) -> str:
-    """A directory of symlinks that shows only `names` of `folder`."""
-    source = machine.real(folder)
-
-    def fill(path: str) -> None:
-        for name in names:
-            ensure_link(f"{path}/{name}", f"{source}/{name}")
-
-    return machine.cached(("view", source, names), lambda inner: place(inner, f"views/{digest((source, names))}", fill))
 
 
 def text_file(machine: Machine, name: str, text: str) -> str:

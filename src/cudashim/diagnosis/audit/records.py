@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, NamedTuple
 from cudashim.parse.host import LANGUAGE_OF_SUFFIX
 from cudashim.search.cuda_names import CCCL, is_cuda_name
 from cudashim.search.environments import environment_prefix
+from cudashim.store.views import behind_view
 from cudashim.toolchain.versions import cccl_version
 
 if TYPE_CHECKING:
@@ -72,8 +73,8 @@ class Catalogue:
         parent, _, name = path.rpartition("/")
         if place := self._place(parent):
             header = Header(place[0], f"{place[1]}/{name}")
-        elif is_cuda_name(name) and self._is_nvidias(parent, name):
-            header = Header(parent, name)
+        elif is_cuda_name(name) and self._is_nvidias(behind_view(self._machine, parent), name):
+            header = Header(behind_view(self._machine, parent), name)
         else:
             return VANISHED if _UNMISTAKABLE.search(path) and not self._machine.identity(path) else IRRELEVANT
         if path not in self._numbers:
@@ -91,7 +92,7 @@ class Catalogue:
                 include, name = "/".join(parts[:index]), parts[index]
                 inside = os.path.normpath("/".join(parts[index:]))
                 if is_cuda_name(name) and inside.split("/")[0] == name and self._is_cuda_tree(include, name):
-                    self._places[folder] = include, inside
+                    self._places[folder] = behind_view(self._machine, include), inside
                     break
         return self._places[folder]
 

@@ -9,6 +9,7 @@ from cudashim.diagnosis.checks.installing import CCCL, install_command
 from cudashim.diagnosis.finding import Finding
 from cudashim.diagnosis.packages import owner_of
 from cudashim.diagnosis.pasting import command_line
+from cudashim.store.views import behind_view
 from cudashim.toolchain.versions import declared_version, dotted
 
 if TYPE_CHECKING:
@@ -23,7 +24,7 @@ def check(compile: Compile) -> Iterator[Finding]:
     if not (cub and thrust):
         return
     folders = {"cub": cub, "thrust": thrust}
-    versions = {name: declared_version(machine, folder, name) for name, folder in folders.items()}
+    versions = {name: declared_version(machine, behind_view(machine, folder), name) for name, folder in folders.items()}
     if not all(versions.values()) or versions["cub"] == versions["thrust"]:
         return
 
