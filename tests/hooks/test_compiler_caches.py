@@ -193,6 +193,19 @@ def test_a_compiler_that_escapes_behind_a_cache_is_not_counted_as_fixed(box, cud
     assert built_version(box) == STRAY
 
 
+def test_a_tree_keeps_a_cache_that_stands_in_under_the_compilers_name(box, cuda, compile_flags):
+    (box.work / "links").mkdir()
+    (box.work / "links/c++").symlink_to(program("ccache"))
+    box.prepend_path(box.work / "links")
+    box.write("CMakeLists.txt", "cmake_minimum_required(VERSION 3.20)\nproject(p CXX)\nadd_library(a OBJECT a.cpp)")
+    box.write("a.cpp", "int a;")
+    box.cudashim("run", "--", "sh", "-c", "cmake -GNinja -Bb -DKEPT=yes && cmake -Bb -DCMAKE_CXX_COMPILER=c++")
+    assert "KEPT" in (box.work / "b/CMakeCache.txt").read_text()
+    before = hits(box)
+    box.run("sh", "-c", "ninja -Cb && ninja -Cb clean && ninja -Cb")
+    assert hits(box) == before + 1
+
+
 def free_port():
     with socket.socket() as probe:
         probe.bind(("127.0.0.1", 0))

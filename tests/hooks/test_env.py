@@ -37,6 +37,12 @@ def test_text_stays_text(box, cuda, shell):
     assert not (box.work / "pwned").exists()
 
 
+def test_undo_keeps_the_shims_that_the_user_put_on_path(box, cuda):
+    box.prepend_path(box.shims())
+    start, _, undone = environments(box, "bash", [EVALUATE["bash"].format(option) for option in ("", "--undo")])
+    assert undone == start
+
+
 def test_undo_keeps_a_launcher_that_was_added_since(box, cuda):
     steps = [EVALUATE["bash"].format(""), "CMAKE_C_COMPILER_LAUNCHER+=';ccache'", EVALUATE["bash"].format("--undo")]
     assert environments(box, "bash", steps)[-1][b"CMAKE_C_COMPILER_LAUNCHER"] == b"ccache"

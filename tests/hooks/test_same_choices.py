@@ -115,6 +115,22 @@ def test_paths_derived_from_a_compilers_place(box, cuda, script):
     assert same_output(box, "sh", "-c", script)
 
 
+@pytest.mark.parametrize("compiler", ["nvcc", "g++"])
+def test_a_runpath_derived_from_a_compilers_place(box, cuda, compiler):
+    box.write("m.cpp", "int main() {}")
+    link = f"g++ m.cpp -Wl,-rpath=$(dirname $(dirname $(command -v {compiler})))/lib:$UNSET"
+    assert "/lib:]" in same_output(box, "sh", "-c", f"{link} && readelf -d a.out | grep PATH")
+
+
+def test_packages_are_not_found_by_way_of_the_shims(box, c_project):
+    root = box.installer_layout(toolkit("13.0")).root
+    for prefix in (box.root / "first", root):
+        box.write(prefix / "lib/cmake/foo/foo-config.cmake")
+    box.prepend_path(box.root / "first/bin", root / "bin")
+    box.write("CMakeLists.txt", C_LIBRARY + "find_package(foo REQUIRED)")
+    assert "/first/" in same_output(box, "sh", "-c", "rm -rf b; cmake -Bb >&2 && grep foo_DIR: b/CMakeCache.txt")
+
+
 @pytest.mark.parametrize("arguments", [[], ["CUDA_HOME=/chosen"]])
 def test_a_makefiles_own_defaults_still_choose_its_toolkit(box, cuda, arguments):
     defaults = "CUDA_HOME ?= /default\nCUDA_BIN_PATH ?= $(CUDA_HOME)/bin\nNVCC ?= $(CUDA_BIN_PATH)/nvcc\n"
@@ -125,6 +141,7 @@ def test_a_makefiles_own_defaults_still_choose_its_toolkit(box, cuda, arguments)
 @pytest.mark.parametrize(
     "makefile",
     [
+        "include $(CURDIR)/sub/Makefile\nunused:\n\t$(CUDA_HOME)",
         "all:\n\t@echo $(or $(CUDA_HOME),/default)",
         "ROOT = /default\nifneq ($(CUDA_PATH),)\nROOT = $(CUDA_PATH)\nendif\nall:\n\t@echo $(ROOT)",
         "all:\n\t@: $(CUDA_HOME); $(MAKE) -s -C sub",
@@ -136,7 +153,9 @@ def test_other_ways_to_write_a_default(box, cuda, makefile):
     assert same_output(box, "make") == "/default\n"
 
 
-@pytest.mark.parametrize(("default", "value"), [("CUDA_HOME ?= /default", "$0"), ("", "$0"), ("", "${CUDA_HOME:-$0}")])
+@pytest.mark.parametrize(
+    ("default", "value"), [("CUDA_HOME ?= /default", "$0"), ("", "$0"), ("-include a.d", "${CUDA_HOME:-$0}")]
+)
 def test_a_script_that_exports_the_same_root_for_make(box, cuda, default, value):
     box.write("Makefile", f"{default}\nall:\n\t@echo $(abspath $(CUDA_HOME))\n")
     assert same_output(box, "sh", "-c", f"export CUDA_HOME={value}; make", cuda.root) == f"{cuda.root}\n"

@@ -8,20 +8,23 @@ import re
 from cudashim.hooks.roots import ROOTS, cmake_root_variables
 from cudashim.hooks.shims import shim_for
 from cudashim.hooks.undo import introduced
-from cudashim.launch.toolkit_links import stand_in_roots
+from cudashim.launch.stand_ins import stand_in_roots, with_real_root
 from cudashim.policy.discovery import load_policy
 from cudashim.store.machine import Machine
 from cudashim.toolchain.cmake_tree import COMPILER_SETTINGS, cmake_cache_in
 from cudashim.toolchain.lookup import PINNED, family_of_name, find_compiler, is_shim, link_target, which, without_shims
 
 _SETTING = re.compile(r"((?:-D)?(\w+)(?::\w+)?=)(.*)", re.S)
-_OTHER_MODES = {"--build", "--install", "-E", "-P"}
+_OTHER_MODES = {"--build", "--install", "-P"}
 
 
 def for_cmake(machine: Machine, argv: list[str]) -> tuple[list[str], dict[str, str | None]]:
     """CMake's argv, and the changes to its environment."""
     machine.never_cache()  # Any variable may count.
-    argv = [_with_real_root(machine, word) for word in argv]
+    if argv[1:2] == ["-E"]:
+        return argv, {}
+    stand_ins = stand_in_roots(machine)
+    argv = [with_real_root(stand_ins, word) for word in argv]
     cached = cmake_cache_in(machine, _tree(machine, argv))
     prefixes: list[str] = []
     for index in range(1, len(argv)):
@@ -31,7 +34,7 @@ def for_cmake(machine: Machine, argv: list[str]) -> tuple[list[str], dict[str, s
             argv[index] = start + _adapted(machine, name, value, cached.get(name, ""))
             prefixes += value.split(";") if name == "CMAKE_PREFIX_PATH" else []
 
-    changes: dict[str, str | None] = {name: _with_real_root(machine, text) for name, text in machine.environ.items()}
+    changes: dict[str, str | None] = {name: with_real_root(stand_ins, text) for name, text in machine.environ.items()}
     # A script may have changed PATH since the hooks were set, and make may have hidden them.
     ours = {name for name, root in introduced(machine).items() if name in ROOTS and machine.getenv(name) in ("", root)}
     changes.update({name: root for name, root in cmake_root_variables(machine, prefixes).items() if name in ours})
@@ -59,14 +62,6 @@ def _may_name_compilers_unseen(machine: Machine, argv: list[str], cached: dict[s
     return _OTHER_MODES.isdisjoint(argv) and (by_preset or is_plain_tree)
 
 
-def _with_real_root(machine: Machine, text: str) -> str:
-    """A root that a script derived from `which nvcc` would end up in an installed RUNPATH."""
-    for stand_in, root in stand_in_roots(machine).items():
-        first, *rest = text.replace(f"{stand_in}/bin/..", stand_in).split(stand_in)
-        text = first + "".join((stand_in if part.startswith("/bin") else root) + part for part in rest)
-    return text
-
-
 def _adapted(machine: Machine, name: str, value: str, cached: str) -> str:
     first, semicolon, rest = value.partition(";")
     if name in COMPILER_SETTINGS and family_of_name(first):
@@ -87,7 +82,8 @@ def _steady_compiler(machine: Machine, setting: str, name: str, cached: str) -> 
     by_name = not folder or (_pinned(machine, name) and folder in machine.getenv("PATH").split(":"))
     path = (which(machine, base) if by_name else None) or _pinned(machine, name)
     path = machine.absolute(path) if path else name
-    return cached if _pinned(machine, cached) == path else path
+    behind = find_compiler(machine, path)
+    return cached if behind and _pinned(machine, cached) == behind.path else path
 
 
 def _pinned(machine: Machine, shim: str) -> str:

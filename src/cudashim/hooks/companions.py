@@ -1,4 +1,4 @@
-"""The tools that builds look for beside a compiler, and so beside its shim."""
+"""What builds look for around a compiler, and so around its shim."""
 
 from __future__ import annotations
 
@@ -15,6 +15,17 @@ bin2c cu++filt cudafe++ cuobjdump fatbinary nvdisasm nvlink nvprune ptxas
 cpack ctest
 """
 _COMPANION = re.compile(rf"(.*-)?({'|'.join(map(re.escape, _NAMES.split()))})(-[\d.]+)?")
+_TOOLKIT_PARTS = ("extras", "include", "nvvm", "targets", "version.json")
+_LIBRARIES = ("libcu", "libnv", "libnpp", "libnccl", "stubs")
+
+
+def toolkit_parts(root: str) -> dict[str, str]:
+    """By their paths from the root. Not `lib` as a whole, in which CMake would find every package of a conda env."""
+    names = [name for name in _TOOLKIT_PARTS if os.path.exists(f"{root}/{name}")]
+    names += [
+        f"{lib}/{name}" for lib in ("lib", "lib64") for name in listing(f"{root}/{lib}") if name.startswith(_LIBRARIES)
+    ]
+    return {name: f"{root}/{name}" for name in names}
 
 
 def companions(machine: Machine, programs: list[str]) -> dict[str, str]:

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import glob
+import itertools
 import os
 import re
 import shlex
@@ -12,7 +14,8 @@ from cudashim.store.artifacts import text_file
 from cudashim.store.machine import Machine
 
 _DECIDES = re.compile(r"\bif(n?eq|n?def)\b|\$[({](or|if|and|origin|wildcard|firstword)\s")
-_READS_MORE = re.compile(r"^[ -]*s?include\s|\$[({]MAKE[)}]|^\t.*\bg?make\b", re.M)
+_MAKEFILES = ("[Mm]akefile*", "GNUmakefile", "*.mk", "*.inc")
+_MAX_MAKEFILES, _MAX_BYTES = 200, 1 << 20
 _SITE_SCRIPT = """\
 if test "x$NVCC" = x{nvcc}; then
   unset NVCC ac_env_NVCC_set ac_env_NVCC_value ac_cv_env_NVCC_set ac_cv_env_NVCC_value
@@ -29,7 +32,7 @@ _DEFAULT_SITES = '"$cudashim_prefix/share/config.site" "$cudashim_prefix/etc/con
 def hidden_from(machine: Machine, argv: list[str]) -> dict[str, str | None]:
     """For make or Meson."""
     ours = [name for name, value in introduced(machine).items() if machine.getenv(name) == value]
-    makefile = _makefile(machine, argv) if argv[0].endswith("make") else ""
+    makefile = _makefiles(machine, argv) if argv[0].endswith("make") else ""
     return dict.fromkeys(name for name in (*ROOTS, "NVCC") if name in ours and not _has_no_default(makefile, name))
 
 
@@ -40,17 +43,29 @@ def for_configure(machine: Machine, nvcc: str) -> dict[str, str]:
     return {"CONFIG_SITE": script} if len(script.split()) == 1 else {}
 
 
-def _makefile(machine: Machine, argv: list[str]) -> str:
+def _makefiles(machine: Machine, argv: list[str]) -> str:
+    """The text of those that this make is likely to read, itself or through a sub-make."""
+    machine.never_cache()
     options = {word[:2]: word[2:] or after for word, after in zip(argv, [*argv[1:], ""])}
-    for name in [options["-f"]] if "-f" in options else ["GNUmakefile", "makefile", "Makefile"]:
-        path = os.path.join(options.get("-C", "."), name)
-        if machine.is_file(path) and os.access(path, os.R_OK):
-            return os.fsdecode(machine.read(path))
-    return ""
+    folder = machine.absolute(options.get("-C", "."))
+
+    def read(places: tuple[str, ...]) -> str:
+        found = (
+            path
+            for place in places
+            for name in _MAKEFILES
+            for path in glob.iglob(f"{glob.escape(folder)}/{place}/{name}")
+        )
+        paths = [os.path.join(folder, options.get("-f", "")), *itertools.islice(found, _MAX_MAKEFILES)]
+        readable = (path for path in paths if os.path.isfile(path) and os.access(path, os.R_OK))
+        return "\n".join(os.fsdecode(machine.read(path, _MAX_BYTES)) for path in readable)
+
+    text = read((".", "*"))
+    return f"{text}\n{read(('..', '../*'))}" if re.search(r"include .*\.\./", text) else text
 
 
 def _has_no_default(makefile: str, name: str) -> bool:
     """Then it counts on its caller, whose `${CUDA_HOME:-...}` has passed our value on."""
     lines = [line for line in makefile.splitlines() if re.search(rf"\b{name}\b", line)]
     only_reads = not any(_DECIDES.search(line) or re.search(rf"\b{name}\s*[?:]?=", line) for line in lines)
-    return bool(lines) and only_reads and not _READS_MORE.search(makefile)
+    return bool(lines) and only_reads

@@ -6,9 +6,9 @@ import os
 import shlex
 import sys
 
-from cudashim.hooks.companions import companions
+from cudashim.hooks.companions import companions, toolkit_parts
 from cudashim.installation import PACKAGE, data_file
-from cudashim.launch.toolkit_links import TOOLKIT_LINK, TOOLKIT_PARTS
+from cudashim.launch.stand_ins import ROOT_LINK
 from cudashim.parse.host import BACKENDS
 from cudashim.store.artifacts import digest, ensure_file, ensure_link, place
 from cudashim.store.cache import listing
@@ -42,28 +42,23 @@ def general_shims(machine: Machine) -> str:
     return _install(machine, "", [*USUAL_NAMES, *compilers], LAST_SEEN, compilers)
 
 
-def exact_shims(machine: Machine, compilers: dict[str, str]) -> str:
-    """Shims for just these compilers.
+def exact_shims(machine: Machine, compilers: dict[str, str], tools: dict[str, str]) -> list[str]:
+    """Directories with shims for just these programs: one for each directory of compilers, nvcc's first.
 
     A build that looks for clang must not find a shim with nothing behind it, and a CMakeCache.txt that
     names one of these shims must keep getting the compiler that it was configured with.
     """
-    tools = companions(machine, list(compilers.values()))
-    folder = _install(machine, f"/{digest((compilers, tools))}/bin", list(compilers), PINNED, compilers)
-    for name, path in tools.items():
-        ensure_link(f"{folder}/{name}", path)
-    if "nvcc" in compilers and (toolkit := toolkit_of_nvcc(machine, compilers["nvcc"])):
-        above = os.path.dirname(folder)
-        ensure_link(f"{above}/{TOOLKIT_LINK}", toolkit.root)
-        for name in machine.among(toolkit.root, TOOLKIT_PARTS):
-            ensure_link(f"{above}/{name}", f"{toolkit.root}/{name}")
-    return folder
+    by_folder: dict[str, dict[str, str]] = {}
+    for name in sorted(compilers, key=lambda name: name != "nvcc"):
+        by_folder.setdefault(os.path.dirname(compilers[name]), {})[name] = compilers[name]
+    (home, programs), *others = by_folder.items() or [("", {})]
+    return [_stand_in(machine, *group) for group in [(home, {**programs, **tools}), *others]]
 
 
 def shim_for(machine: Machine, compiler: str) -> str:
     """One word that always runs this compiler through cudashim."""
-    name = os.path.basename(compiler)
-    return f"{exact_shims(machine, {name: compiler})}/{name}"
+    home, name = os.path.split(compiler)
+    return f"{_stand_in(machine, home, {name: compiler})}/{name}"
 
 
 def shim_following(machine: Machine, variable: str, nvcc: str) -> str:
@@ -74,6 +69,21 @@ def shim_following(machine: Machine, variable: str, nvcc: str) -> str:
 def backend_shims(machine: Machine) -> str:
     """For COMPILER_PATH: a gcc that is called by its full path still looks there for cc1 and cc1plus."""
     return _install(machine, "/gcc-backends", list(BACKENDS), PINNED, {})
+
+
+def _stand_in(machine: Machine, home: str, programs: dict[str, str]) -> str:
+    """A shim directory that passes for `home`, the `bin` of an installation."""
+    tools = companions(machine, list(programs.values()))
+    folder = _install(machine, f"/{digest((programs, tools))}/bin", list(programs), PINNED, programs)
+    toolkit = toolkit_of_nvcc(machine, programs["nvcc"]) if "nvcc" in programs else None
+    links = {f"bin/{name}": path for name, path in tools.items()}
+    links[ROOT_LINK] = toolkit.root if toolkit else os.path.dirname(home) or "/"
+    links.update(toolkit_parts(toolkit.root) if toolkit else {})
+    for name, target in links.items():
+        path = f"{os.path.dirname(folder)}/{name}"
+        os.makedirs(os.path.dirname(path), 0o700, exist_ok=True)
+        ensure_link(path, target)
+    return folder
 
 
 def _install(machine: Machine, subfolder: str, names: list[str], memory: str, compilers: dict[str, str]) -> str:

@@ -6,7 +6,7 @@ import json
 
 from cudashim.errors import UsageError
 from cudashim.store.machine import Machine
-from cudashim.toolchain.lookup import names_cudashim
+from cudashim.toolchain.lookup import PINNED, names_cudashim
 from cudashim.toolchain.variables import unhooked_variables
 
 _VARIABLE = "CUDASHIM_UNDO"
@@ -40,5 +40,9 @@ def unhooked(machine: Machine) -> dict[str, str]:
     for name in recorded(machine).keys() - restored.keys():
         if name.endswith("_LAUNCHER"):
             restored[name] = ";".join(other_launchers(machine, name)) or None
-    environ = {**machine.environ, **unhooked_variables(machine), **restored, _VARIABLE: None}
+    cleaned = unhooked_variables(machine)
+    if "PATH" in cleaned:  # The directory of `cudashim shims`, which has no pins, is the user's own doing.
+        kept = (folder for folder in machine.getenv("PATH").split(":") if not machine.is_dir(f"{folder}/{PINNED}"))
+        cleaned["PATH"] = ":".join(kept) or None
+    environ = {**machine.environ, **cleaned, **restored, _VARIABLE: None}
     return {name: value for name, value in environ.items() if value is not None}

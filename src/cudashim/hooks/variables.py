@@ -36,14 +36,13 @@ def hooked(machine: Machine, with_cuda: bool) -> dict[str, str]:
     plain = Machine(unhooked(machine), machine.cwd)
     load_policy(plain, [])  # A bad policy should stop the build here, once, and not inside a configure check.
     configured_toolkit(plain)
-    programs = compilers_on_path(plain)
-    programs.update({name: plain.absolute(path) for name in (*BUILD_TOOLS, *CACHES) if (path := which(plain, name))})
+    tools = {name: plain.absolute(path) for name in (*BUILD_TOOLS, *CACHES) if (path := which(plain, name))}
     hooks = toolkit_roots(plain)
     rooted = Machine({**plain.environ, **hooks}, plain.cwd)
-    shims, backends = exact_shims(plain, programs), backend_shims(plain)
-    if ":" in shims:
-        raise UsageError(f"{shims} cannot go on PATH, as it has a colon; set XDG_DATA_HOME to a path without one")
-    launcher = f"{shims}/{LAUNCHER}"
+    shims, backends = exact_shims(plain, compilers_on_path(plain), tools), backend_shims(plain)
+    if ":" in shims[0]:
+        raise UsageError(f"{shims[0]} cannot go on PATH, as it has a colon; set XDG_DATA_HOME to a path without one")
+    launcher = f"{shims[0]}/{LAUNCHER}"
 
     hooks.update(_cmake(plain, launcher))
     hooks.update(_runtime_compilers(rooted, launcher))
@@ -51,7 +50,7 @@ def hooked(machine: Machine, with_cuda: bool) -> dict[str, str]:
     hooks.update(_caches(plain, launcher))
     hooks.update(_own_settings(rooted, with_cuda))
     search_paths = {
-        "PATH": ":".join([shims, plain.getenv("PATH") or ":".join(path_directories(plain))]),
+        "PATH": ":".join([*shims, plain.getenv("PATH") or ":".join(path_directories(plain))]),
         "COMPILER_PATH": ":".join(filter(None, [backends, plain.getenv("COMPILER_PATH")])),
     }
     return {**plain.environ, **hooks, **search_paths, **record(plain.environ, hooks)}

@@ -9,7 +9,7 @@ from cudashim.launch import recipe
 from cudashim.launch.compiler_caches import cache_for_tree, without_our_compiler_check
 from cudashim.launch.invocation import program, resolve
 from cudashim.launch.log import fixed_fields
-from cudashim.launch.toolkit_links import with_real_toolkit
+from cudashim.launch.stand_ins import with_real_roots
 from cudashim.parse.nvcc import is_nvcc_temporary
 from cudashim.plan.model import Fix, Plan
 from cudashim.store.machine import Machine
@@ -36,10 +36,10 @@ def plan_invocation(machine: Machine, invocation: Invocation) -> Plan:
         return plan
     from cudashim.plan.planner import make_plan
 
-    argv = with_real_toolkit(machine, invocation.argv)
+    argv = with_real_roots(machine, invocation.argv)
     plan = make_plan(machine, invocation.compiler, argv, invocation.family)
     if argv != invocation.argv:
-        plan.fixes.append(Fix("real-toolkit", "compiler", detail="the build derived the toolkit from a shim's place"))
+        plan.fixes.append(Fix("real-toolkit", "compiler", detail="the build derived a path from a shim's place"))
     if invocation.followed_link:
         detail = f"{invocation.followed_link} is a link, through which nvcc cannot find its toolkit"
         plan.fixes.append(Fix("real-nvcc", "compiler", detail=detail))

@@ -106,7 +106,10 @@ def find_compiler(machine: Machine, name: str, folders: list[str] | None = None)
         place = next((index for index, entry in enumerate(folders) if machine.identity(entry) == own), None)
         if place is None:
             # Called by its full path, as from CMakeCache.txt: PATH may no longer be what it was.
-            candidates = [*link_target(machine, f"{folder}/{PINNED}/{base}"), *candidates]
+            pinned = link_target(machine, f"{folder}/{PINNED}/{base}")
+            # Where PATH still leads to the same compiler, it may do so through a cache's link.
+            if not (pinned and (same := find_compiler(machine, base, folders)) and same.path == pinned[0]):
+                candidates = [*pinned, *candidates]
             candidates += link_target(machine, f"{folder}/{LAST_SEEN}/{base}")
             _, follows, variable = os.path.basename(folder).partition(FOLLOWING)
             if follows and machine.getenv(variable):
