@@ -4,6 +4,7 @@ import os
 import pty
 import signal
 import subprocess
+import sys
 
 import pytest
 
@@ -81,6 +82,14 @@ def test_a_compiler_that_escapes_is_named(box):
     result = box.cudashim("run", "--", "sh", "-c", f"{clang} -O2 -c {source}; true")
     assert f"{clang} escaped the hooks, compiling slow.cpp" in result.stderr
     assert f"`cudashim {clang}` (CMake: -DCMAKE_CXX_COMPILER_LAUNCHER=cudashim)" in result.stderr
+
+
+def test_a_question_to_a_compiler_is_no_escape(box):
+    (box.work / "bin").mkdir()
+    (box.work / "bin/nvcc").symlink_to(sys.executable)  # It only has to be seen running.
+    slow = "bin/nvcc -Sc 'import time; time.sleep(1)'"
+    assert "nvcc escaped" in box.cudashim("run", "--", "sh", "-c", f"{slow} {box.write('a.c')}; true").stderr
+    assert "nvcc escaped" not in box.cudashim("run", "--", "sh", "-c", f"{slow} .c; true").stderr
 
 
 def test_an_nvcc_that_only_a_host_shim_reached_escapes_the_architecture_rules(box, cuda):

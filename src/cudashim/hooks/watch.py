@@ -78,7 +78,9 @@ class Watch:
             if "CUDASHIM_PLANNED" not in environ and "_HERE_" not in environ:
                 cwd = process.cwd()
                 for source in parse(Machine(environ, cwd), argv, family, {}).sources:
-                    if not (is_compiler_probe(source.value) or is_nvcc_temporary(source.value)):
+                    # `nvcc -Xcompiler --version .c` is a way to ask for the host compiler's version.
+                    exists = os.path.exists(os.path.join(cwd, source.value))
+                    if exists and not (is_compiler_probe(source.value) or is_nvcc_temporary(source.value)):
                         self.unhooked[cwd, source.value] = argv[0] if "/" in argv[0] else process.exe()
         except (psutil.Error, OSError, UnparsableError, CudashimError):
             pass
