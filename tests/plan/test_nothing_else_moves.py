@@ -179,9 +179,10 @@ def test_a_header_that_only_sounds_like_cudas_stays_in_the_depfile(box):
     assert "cuda_utils.h" in box.cudashim("g++", "-MM", "-I", env, "-isystem", toolkit("12.1").include, source).stdout
 
 
-def test_a_newer_cccl_that_a_package_keeps_in_three_directories(box):
+@pytest.mark.parametrize("libcudacxx", ["libcudacxx/include", "libcudacxx"])
+def test_a_newer_cccl_that_a_package_keeps_in_three_directories(box, libcudacxx):
     package = box.root / "site-packages/package/cccl"
-    parts = {"cub": "cub", "thrust": "thrust", "cuda": "libcudacxx/include", "nv": "libcudacxx/include"}
+    parts = {"cub": "cub", "thrust": "thrust", "cuda": libcudacxx, "nv": libcudacxx}
     for name, folder in parts.items():
         link_tree(stray("NEW") / name, package / folder / name)
     flags = [f"-I{package / folder}" for folder in dict.fromkeys(parts.values())]

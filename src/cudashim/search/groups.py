@@ -20,8 +20,8 @@ if TYPE_CHECKING:
     from cudashim.toolchain.toolkit import Toolkit
 
 _STDLIB = frozenset(["cstdlib", "iostream"])
-# In CCCL's own repository, which packages copy, each part has its own include directory.
-_CCCL_REPOSITORY = {"cub": "/cub", "thrust": "/thrust", "libcu++": "/libcudacxx/include"}
+# In CCCL's own repository, and in copies such as CuPy's, each part has its own include directory.
+_SEPARATE_PARTS = {"cub": "cub", "thrust": "thrust", "libcu++": "libcudacxx"}
 _LIBC = frozenset(["stdlib.h", "stdio.h"])
 
 
@@ -108,11 +108,7 @@ class Classifier:
 
 def is_chosen_upgrade(machine: Machine, folder: str, toolkit: Toolkit) -> bool:
     """Whether a CCCL is complete, newer than the toolkit's, supports it, and is not part of another toolkit."""
-    versions = set(cccl_versions(machine, folder))
-    for part in _CCCL_REPOSITORY.values():
-        if () in versions and (real := machine.real(folder)).endswith(part):
-            root = real.removesuffix(part)
-            versions = {declared_version(machine, root + path, name) for name, path in _CCCL_REPOSITORY.items()}
+    versions = _release_versions(machine, folder)
     version = versions.pop()
     if versions or not version or version <= toolkit.cccl_version:
         return False
@@ -123,3 +119,15 @@ def is_chosen_upgrade(machine: Machine, folder: str, toolkit: Toolkit) -> bool:
     beside = ["include", f"targets/{os.uname().machine}-linux/include", "targets/sbsa-linux/include"]
     runtimes = [folder, *(f"{base}/{path}" for path in beside), f"{base}/../cuda_runtime/include"]
     return all(declared_version(machine, path, "runtime") in ((), toolkit.version) for path in runtimes)
+
+
+def _release_versions(machine: Machine, folder: str) -> set[tuple[int, ...]]:
+    """Those of CUB, Thrust and libcu++, in this directory or in its siblings."""
+    versions = set(cccl_versions(machine, folder))
+    root, name = os.path.split(machine.real(folder).removesuffix("/include"))
+    if () not in versions or name not in _SEPARATE_PARTS.values():
+        return versions
+    return {
+        declared_version(machine, f"{root}/{name}", part) or declared_version(machine, f"{root}/{name}/include", part)
+        for part, name in _SEPARATE_PARTS.items()
+    }
