@@ -37,7 +37,8 @@ def for_cmake(machine: Machine, argv: list[str]) -> tuple[list[str], dict[str, s
     changes: dict[str, str | None] = {name: with_real_root(stand_ins, text) for name, text in machine.environ.items()}
     # A script may have changed PATH since the hooks were set, and make may have hidden them.
     ours = {name for name, root in introduced(machine).items() if name in ROOTS and machine.getenv(name) in ("", root)}
-    changes.update({name: root for name, root in cmake_root_variables(machine, prefixes).items() if name in ours})
+    roots = cmake_root_variables(machine, prefixes)
+    changes.update({name: roots[name] or None for name in ours})
     if _may_name_compilers_unseen(machine, argv, cached) and not must_hook_compiler_checks(machine):
         changes["PATH"] = without_shims(machine, machine.getenv("PATH"))  # The launchers still reach the tree.
     return argv, changes
