@@ -108,10 +108,13 @@ def remember(machine: Machine, argv: list[str], general: bool, value: object) ->
 
 
 def _for_build_tool(machine: Machine, argv: list[str]) -> tuple[list[str], dict[str, str | None]]:
-    from cudashim.hooks.cmake import for_cmake
+    if os.path.basename(argv[0]) == "cmake":
+        from cudashim.hooks.cmake import for_cmake
+
+        return for_cmake(machine, argv)
     from cudashim.hooks.own_defaults import hidden_from
 
-    return for_cmake(machine, argv) if os.path.basename(argv[0]) == "cmake" else (argv, hidden_from(machine, argv))
+    return argv, hidden_from(machine, argv)
 
 
 def _is_one_compile(machine: Machine, plan: Plan) -> bool:

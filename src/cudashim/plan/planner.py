@@ -5,7 +5,6 @@ from __future__ import annotations
 from cudashim.errors import CudashimError
 from cudashim.parse.nvcc import FLAG_VARIABLES
 from cudashim.parse.words import UnparsableError
-from cudashim.plan.includes import IncludePlanner
 from cudashim.plan.model import Plan
 from cudashim.policy.discovery import load_policy
 from cudashim.toolchain.toolchain import parse, toolchain_of
@@ -93,6 +92,8 @@ class _Planner:
         return self._parse()
 
     def _order_includes(self, command: Command, policy: Policy) -> None:
+        from cudashim.plan.includes import IncludePlanner
+
         plan = self._plan
         plan.toolchain = toolchain_of(self._machine, self._compiler, command)
         includes = IncludePlanner(self._machine, command, plan.toolchain, policy)
