@@ -16,6 +16,7 @@ import testbed
 REPOSITORY = Path(__file__).parent.parent
 SCRIPTS = Path(sysconfig.get_path("scripts"))
 CUDASHIM = str(SCRIPTS / "cudashim")
+RUN = [CUDASHIM, "run", "--"]
 SYSTEM_PATH = f"{SCRIPTS}:/usr/bin:/bin"
 
 
@@ -53,7 +54,9 @@ class Toolkit:
 
 
 def toolkit(release):
-    """Toolkit "12.1", "12.9" or "13.0" in conda's layout, or "wheels": 13.0 in pip's."""
+    """Toolkit "12.1", "12.9" or "13.0" in conda's layout, or in pip's: "13.5", and "wheels" for 13.0."""
+    if release == "13.5":
+        return Toolkit(part("wheels-13.5") / "nvidia/cu13")
     if release == "wheels" or (release == "13.0" and not testbed.is_installed("cuda-13.0")):
         return Toolkit(part("wheels-13.0") / "nvidia/cu13")
     return Toolkit(part(f"cuda-{release}"))
@@ -140,8 +143,8 @@ class Sandbox:
     def cudashim(self, *arguments, **options):
         return self.run(CUDASHIM, *arguments, **options)
 
-    def shims(self):
-        return Path(self.cudashim("shims").stdout.strip())
+    def shims(self, *options):
+        return Path(self.cudashim("shims", *(options or ["--nvcc"])).stdout.strip())
 
     def winner(self, header, *command, suffix=".cpp", **options):
         """The real path of the file that a compiler command includes for <header>."""

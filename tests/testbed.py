@@ -9,6 +9,7 @@ import os
 import shutil
 import subprocess
 import sys
+import tempfile
 from pathlib import Path
 
 HOME = Path(os.environ.get("CUDASHIM_TESTBED") or Path.home() / ".cache/cudashim-testbed")
@@ -21,7 +22,11 @@ CONDA = {
     "new": "--no-deps cccl=3.2.0",
     "conda-clang": "clangxx",
     "conda-gcc": "gxx_linux-64=13 ccache",
-    "conda-tools": "sccache",
+    "conda-gcc-16": "gxx=16 gxx_linux-64=16",
+    "cccl-2.3": "--no-deps cccl=2.3.2",
+    "nvcc-script": "--no-deps nvcc_linux-64",
+    "conda-tools": "sccache actionlint",
+    "installers": "conda mamba pixi",
     "conda-python": "python=3.13 pip",
     "conda-python-3.9": "python=3.9 pip",
 }
@@ -34,8 +39,41 @@ _LIBRARIES_12_1 = "cublas-cu12==12.1.* cufft-cu12==11.0.* cusolver-cu12==11.4.* 
 LARGE_WHEELS = {
     # Only its headers and CMake modules are used, so the Python version does not matter.
     "torch-2.1.2": "--no-deps --python-version=3.11 torch==2.1.2 nvidia-" + " nvidia-".join(_LIBRARIES_12_1.split()),
-    "torch-2.14.1": "torch==2.14.1 numpy",
+    "torch-2.14.1": "torch==2.14.1 numpy setuptools",
+    "wheels-13.5": "cuda-toolkit[nvcc,cudart,cccl,crt,nvvm]==13.5.*",
+    "rmm": "--no-deps librmm-cu12==25.4.0 rapids-logger==0.1.*",
 }
+# name -> (suite, packages). They are unpacked, not installed.
+DEBIAN = {
+    "glibc-2.41": ("trixie", "libc6 libc6-dev linux-libc-dev"),
+    "glibc-2.43": ("forky", "libc6 libc6-dev linux-libc-dev"),
+    "debian-11.8": ("bookworm", "nvidia-cuda-toolkit nvidia-cuda-dev libcub-dev libthrust-dev libcu++-dev"),
+}
+
+
+def run(*command, **options):
+    return subprocess.run(command, check=True, **options)
+
+
+def unpack_debian(root, suite, packages):
+    """Fetch from this machine's Debian mirror with private package lists, so that the system's stay as they are."""
+    targets = ["apt-get", "indextargets", "--no-release-info", "--format", "$(REPO_URI)"]
+    mirrors = run(*targets, capture_output=True, text=True).stdout.split()
+    mirror = next(uri for uri in mirrors if uri.endswith("/debian/"))
+    with tempfile.TemporaryDirectory() as scratch:
+        Path(scratch, "lists/partial").mkdir(parents=True)
+        keys = "[signed-by=/usr/share/keyrings/debian-archive-keyring.gpg]"
+        Path(scratch, "sources.list").write_text(f"deb {keys} {mirror} {suite} main non-free\n")
+        settings = {"Etc::SourceList": f"{scratch}/sources.list", "Etc::SourceParts": f"{scratch}/lists/partial"}
+        settings.update({"State::Lists": f"{scratch}/lists", "Cache": scratch, "State::Status": os.devnull})
+        apt = ["apt-get", "-qq", "-oAPT::Sandbox::User=root", *(f"-oDir::{key}={to}" for key, to in settings.items())]
+        run(*apt, "update")
+        run(*apt, "download", *packages.split(), cwd=scratch)
+        for package in Path(scratch).glob("*.deb"):
+            run("dpkg", "-x", package, root)
+    for archive in root.glob("usr/lib/*/lib*_static*.a"):  # Gigabytes of math libraries that no test links.
+        if "cudart" not in archive.name:
+            archive.unlink()
 
 
 def install(name):
@@ -46,11 +84,12 @@ def install(name):
             return
         shutil.rmtree(HOME / name, ignore_errors=True)
         if name in CONDA:
-            command = ["micromamba", "create", "-qy", "-c", "conda-forge", "-p", HOME / name, *CONDA[name].split()]
+            run("micromamba", "create", "-qy", "-c", "conda-forge", "-p", HOME / name, *CONDA[name].split())
+        elif name in DEBIAN:
+            unpack_debian(HOME / name, *DEBIAN[name])
         else:
             wheels = {**SMALL_WHEELS, **LARGE_WHEELS}[name].split()
-            command = [sys.executable, "-m", "pip", "install", "-q", "--no-compile", "--target", HOME / name, *wheels]
-        subprocess.run(command, check=True)
+            run(sys.executable, "-m", "pip", "install", "-q", "--no-compile", "--target", HOME / name, *wheels)
         (HOME / f".{name}.done").write_text(os.path.realpath(sys.executable))
 
 
@@ -64,6 +103,6 @@ def is_installed(name):
 
 
 if __name__ == "__main__":
-    for part in sys.argv[1:] or [*CONDA, *SMALL_WHEELS, *LARGE_WHEELS]:
+    for part in sys.argv[1:] or [*CONDA, *SMALL_WHEELS, *LARGE_WHEELS, *DEBIAN]:
         print(f"testbed: {part}", flush=True)
         install(part)

@@ -17,7 +17,7 @@ sys.path.insert(0, str(TESTS))
 import testbed  # noqa: E402
 from cudashim.nvrtc.compiler import Nvrtc  # noqa: E402
 from cudashim.nvrtc.installation import find_installation  # noqa: E402
-from cudashim.store.machine import Machine  # noqa: E402
+from cudashim.system.machine import Machine  # noqa: E402
 
 BUNDLE = [str(Path(sysconfig.get_path("scripts")) / "cudashim"), "bundle"]
 ROUNDS = 7

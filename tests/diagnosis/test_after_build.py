@@ -83,9 +83,7 @@ def test_missing_or_damaged_data_and_separate_trees_are_passed_over(box):
 
 
 def test_it_does_not_load_rich(box):
-    script = (
-        "import os, sys\nfrom cudashim.diagnosis.after_build import notes\nfrom cudashim.store.machine import Machine\n"
-        "record = {'cwd': os.getcwd(), 'compiler': 'nvcc', 'sources': ['a.cu']}\n"
-        "print(notes(Machine(dict(os.environ), os.getcwd()), [record], True), 'rich' in sys.modules)"
-    )
-    assert box.run(sys.executable, "-c", script).stdout == "[] False\n"
+    box.write("a.cu", "#include <cusparse.h>")
+    command = [sys.executable, "-X", "importtime", "-m", "cudashim", "run", "--", "nvcc", "-c", "a.cu"]
+    printed = box.run(*command, check=False).stderr
+    assert "needs <cusparse.h>" in printed and "| rich" not in printed

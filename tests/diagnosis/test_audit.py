@@ -16,7 +16,7 @@ USES_CUB = "#include <cub/version.cuh>\n"
 def audit(box, folder="."):
     result = box.cudashim("audit", "--json", folder, check=False)
     report = json.loads(result.stdout)
-    assert result.returncode == (report["status"] != "ok"), result.stderr
+    assert result.returncode == {"ok": 0, "problems": 1, "incomplete": 3}[report["status"]], result.stderr
     return report
 
 

@@ -96,7 +96,7 @@ def test_a_hooked_shell_is_not_told_to_hook_itself(box):
     env = {"CONDA_PREFIX": part("old")}
     finding = doctor(box, **env)[0]["shadowed-headers"]
     text = after_remedy(box, finding, "cudashim doctor", env=env).stdout
-    assert "hooks already cover this" in text and "eval" not in text
+    assert "hook already covers this" in text and "eval" not in text
     for undoing in (f"PATH={folder}:$PATH", "CUDASHIM_DISABLE=1"):
         assert "eval" in after_remedy(box, finding, f"{undoing} cudashim doctor", env=env, check=False).stdout
 

@@ -5,7 +5,7 @@ import sys
 
 import pytest
 
-from cudashim.parse import response_files
+from cudashim.compilers import response_files
 from support import CUDASHIM, logged, stray, toolkit
 
 
@@ -41,12 +41,16 @@ def test_a_toolkit_that_is_none(box):
 
 
 def test_an_internal_fault_names_the_way_out(box):
-    box.write("broken/sitecustomize.py", "import cudashim.plan.planner as p\np.make_plan = lambda *_: 1 / 0\n")
+    box.write("broken/sitecustomize.py", "import cudashim.plan.planner as p\np.plan_call = lambda *_: 1 / 0\n")
     command = [sys.executable, "-m", "cudashim"]
     environ = {**box.environ, "PYTHONPATH": str(box.work / "broken")}
     result = subprocess.run([*command, "gcc", "-c", "a.c"], env=environ, capture_output=True, text=True)
     assert "ZeroDivisionError" in one_line(result, 2)
     assert "CUDASHIM_DISABLE=1" in result.stderr
+    debugged = subprocess.run(
+        [*command, "gcc", "-c", "a.c"], env={**environ, "CUDASHIM_DEBUG": "1"}, capture_output=True
+    )
+    assert b"Traceback" in debugged.stderr and b"sitecustomize.py" in debugged.stderr
 
 
 @pytest.mark.parametrize(("compiler", "naming"), [("gcc", "@{}"), ("nvcc", "-optf={}")])

@@ -227,7 +227,7 @@ def test_a_warm_compile_imports_nothing_but_the_entry_point(box, observer):
     ours = imports(*command, "-DB", "b.c", "-o", "b.o") - imports(*command[:4], "-c", "pass")
     assert ours == {
         f"cudashim.{name}"
-        for name in ["launch", "launch.main", "launch.process", "launch.recipe", "store", "store.cache"]
+        for name in ["launch", "launch.main", "launch.process", "launch.plans", "system", "system.cache"]
     }
 
 

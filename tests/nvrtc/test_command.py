@@ -5,10 +5,10 @@ import signal
 
 import pytest
 
-from cudashim.errors import CudashimError
 from cudashim.nvrtc.child import in_child
 from cudashim.nvrtc.installation import find_installation
-from cudashim.store.machine import Machine
+from cudashim.system.errors import CudashimError
+from cudashim.system.machine import Machine
 from support import CUDASHIM, program, toolkit
 
 SOURCE = "#include <cuda/std/climits>\n__device__ int value = CHAR_BIT;\n"
@@ -21,7 +21,7 @@ def test_the_toolkit_comes_from_the_shell(bundler):
 
 
 def test_cuda_13s_wheels_are_enough(bundler, monkeypatch):
-    monkeypatch.setattr("cudashim.toolchain.ambient.DEFAULT_ROOT", str(bundler.box.root / "no toolkit"))
+    monkeypatch.setattr("cudashim.cuda.ambient.DEFAULT_ROOT", str(bundler.box.root / "no toolkit"))
     wheels = toolkit("wheels")
     root = bundler.box.root / "venv/lib/python3.12/site-packages/nvidia/cu13"
     root.mkdir(parents=True)

@@ -112,7 +112,7 @@ def test_clang(box, version, flags):
 
 def test_architectures_that_the_toolkit_no_longer_knows(box):
     command = [toolkit("13.0").nvcc, "-c", box.write("k.cu", "__global__ void k() {}"), *gencodes(70, 80)]
-    assert "Unsupported gpu architecture" in box.cudashim(*command, check=False).stderr
+    assert "Unsupported gpu architecture" in box.run(*command, check=False).stderr
     result = box.cudashim(*command, env={"CUDASHIM_CONFIG": "drop-unknown-architectures"})
     assert result.stderr == "cudashim: dropped sm_70, which this toolkit does not know\n"
     assert images(box) == "sm80"

@@ -6,15 +6,17 @@ import shlex
 
 import pytest
 
-from cudashim.errors import CudashimError
-from cudashim.parse import words as tokenizers
-from cudashim.parse.host_options import CLANG, GCC
-from cudashim.parse.nvcc_options import NVCC
-from cudashim.parse.words import UnparsableError
-from cudashim.plan.planner import make_plan
-from cudashim.store.machine import Machine
-from cudashim.toolchain.toolchain import parse
-from support import program, toolkit
+from cudashim.compilers import words as tokenizers
+from cudashim.compilers.clang import Clang
+from cudashim.compilers.gcc import Gcc
+from cudashim.compilers.names import driver_named
+from cudashim.compilers.nvcc_options import NVCC
+from cudashim.compilers.words import UnparsableError
+from cudashim.plan.call import resolve
+from cudashim.plan.planner import plan_call
+from cudashim.system.errors import CudashimError
+from cudashim.system.machine import Machine
+from support import part, program, toolkit
 
 PIECES = ["a", "b", "é", " ", " ", "\t", "\n", "\r\n", '"', "'", "\\", "\\\\", ",", "#", "=", " -Ix", " -Iy"]
 
@@ -23,17 +25,22 @@ def noise(rng, pieces=PIECES):
     return "-Ia" + "".join(rng.choice(pieces) for _ in range(rng.randint(0, 10)))
 
 
-@pytest.mark.parametrize("compiler", ["gcc", "clang-19", "clang-22"])
+@pytest.mark.parametrize("compiler", ["gcc", "gcc-16", "clang-19", "clang-22"])
 def test_response_files_split_as_the_compiler_splits_them(box, compiler):
-    tokenize = tokenizers.gcc_file_words if compiler == "gcc" else tokenizers.clang_file_words
+    path = str(part("conda-gcc-16") / "bin/gcc" if compiler == "gcc-16" else program(compiler))
+
+    def tokenize(text):
+        return driver_named(path).file_words(Machine(box.environ, str(box.work)), path, text)
+
     rng = random.Random(1)
     box.write("e.c")
     texts = [noise(rng).encode() for _ in range(60)] + [b"-Ia\0b -Ic", b"-I\xff\xfe"]
-    if compiler != "gcc":
+    texts += [b"-DA \\\n-Ib", b"-DA\\\n -Ib", b"'-DA=\\' -Ib", b'"-DA=\\x\\$" -Ib', b"-DA \\\n -Ib"]
+    if "clang" in compiler:
         texts += ["-Ia -Ib".encode("utf-8-sig"), "-Ia -Ib".encode("utf-16")]
     for text in texts:
         box.write("flags", text)
-        command = [program(compiler), "-###", "-E", "e.c"]
+        command = [path, "-###", "-E", "e.c"]
         from_file = box.run(*command, "@flags", check=False)
         inline = box.run(*command, *tokenize(text), check=False)
         assert understood(from_file) == understood(inline), text
@@ -106,7 +113,7 @@ def test_noise_never_crashes_the_parser_or_the_planner(box, family, monkeypatch)
     rng = random.Random(5)
     box.write("cudashim.toml", "[[arch]]\nmin = 80\n")
     compiler = str({"gcc": program("gcc"), "clang": program("clang-19"), "nvcc": toolkit("13.0").nvcc}[family])
-    rows = {"gcc": GCC, "clang": CLANG, "nvcc": NVCC}[family].rows
+    rows = {"gcc": Gcc.table, "clang": Clang.table, "nvcc": NVCC}[family].rows
     names = [name for name, (_, role) in rows.items() if role]
     unprobed = [name for name in names if not rows[name][1].startswith(("probe", "config", "prefix"))]
     values = [
@@ -135,9 +142,9 @@ def test_noise_never_crashes_the_parser_or_the_planner(box, family, monkeypatch)
         machine = Machine(box.environ, str(box.work))
         try:
             if planning:
-                make_plan(machine, compiler, [compiler, *words], family)
+                plan_call(machine, resolve(machine, [compiler, *words])).plan()
             else:
-                parse(machine, [compiler, *words], family, {})
+                driver_named(family).parse(machine, compiler, [compiler, *words], {})
             parsed += 1
         except (UnparsableError, CudashimError):
             pass

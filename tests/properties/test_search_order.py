@@ -3,6 +3,7 @@
 CUDASHIM_PROPERTY_COMMANDS=20000 is the long mode. Each world is seeded by its number.
 """
 
+import json
 import os
 import random
 import re
@@ -12,13 +13,17 @@ import subprocess
 
 import pytest
 
-from cudashim.launch.invocation import resolve
-from cudashim.launch.prepare import plan_invocation
-from cudashim.store.machine import Machine
-from support import search_list
+from cudashim.launch import plans
+from cudashim.launch.prepare import prepare
+from cudashim.plan.call import resolve
+from cudashim.plan.planner import plan_call
+from cudashim.system.machine import Machine
+from support import CUDASHIM, RUN, logged, search_list
 from worlds import HEADERS, OTHERS, RETIRED, TOOLKIT_HEADERS, Case, World
 
 COMMANDS_PER_WORLD = 40
+# Starting processes takes most of the time, so only one command in this many goes by each real way in.
+SAMPLING = 20
 WORLDS = int(os.environ.get("CUDASHIM_PROPERTY_COMMANDS", "480")) // COMMANDS_PER_WORLD
 
 
@@ -37,9 +42,9 @@ class Outcome:
         self.listed = {header for header in OTHERS if f"/{header}" in depfile}
 
 
-def plan_for(argv, environ, world):
+def draft_for(argv, environ, world):
     machine = Machine(environ, str(world.work))
-    return plan_invocation(machine, resolve(machine, argv))
+    return plan_call(machine, resolve(machine, argv))
 
 
 def allowed_winners(header, before, world):
@@ -56,19 +61,34 @@ def allowed_winners(header, before, world):
 
 
 def check(case, environ):
-    world = case.world
-    plan = plan_for(case.argv, environ, world)
+    world, cwd = case.world, str(case.world.work)
+    draft = draft_for(case.argv, environ, world)
     before = Outcome(case, case.argv, environ)
-    assert [directory.path for directory in plan.before] == before.order, "the model of the given order"
+    assert [directory.path for directory in draft.before] == before.order, "the model of the given order"
 
-    environ = {name: value for name, value in environ.items() if name not in plan.unset}
-    after = before if plan.argv == case.argv else Outcome(case, plan.argv, environ)
-    assert [directory.path for directory in plan.after] == after.order, f"the model of {shlex.join(plan.argv)}"
+    argv = ["cudashim", *case.argv]
+    _, command, changed = plans.apply(prepare(Machine(environ, cwd), argv), argv, environ)
+    assert plans.apply(plans.recall(argv, environ, cwd), argv, environ)[1:] == (command, changed), "warm equals cold"
+    after = before if command == case.argv else Outcome(case, command, changed)
+    assert [directory.path for directory in draft.after] == after.order, f"the model of {shlex.join(command)}"
     for header in HEADERS:
-        assert after.winners.get(header) in allowed_winners(header, before, world), f"{header}: {shlex.join(plan.argv)}"
-    assert after.listed >= before.listed, f"the depfile of {shlex.join(plan.argv)}"
-    assert bool(plan.fixes) == (plan.argv != case.argv), "every edit has a rule"
-    assert plan_for(plan.argv, environ, world).argv == plan.argv, "twice equals once"
+        assert after.winners.get(header) in allowed_winners(header, before, world), f"{header}: {shlex.join(command)}"
+    assert after.listed >= before.listed, f"the depfile of {shlex.join(command)}"
+    assert bool(draft.fixes) == (command != case.argv), "every edit has a rule"
+    assert draft_for(command, {**changed, "CUDASHIM_PLANNED": ""}, world).argv == command, "twice equals once"
+    if case.number % SAMPLING == 0:
+        check_ways_in(case, environ, command, after)
+
+
+def check_ways_in(case, environ, command, expected):
+    """Cold and warm, by the launcher and under `run`, the compiler gets what `explain` shows."""
+    work = case.world.work
+    environ = {**environ, "CUDASHIM_CACHE_DIR": str(work / f"cache{case.number}"), "CUDASHIM_LOG": str(work / "log")}
+    for way in ([CUDASHIM], [CUDASHIM], RUN):
+        assert Outcome(case, [*way, *case.argv], environ).order == expected.order, way
+        assert logged(work / "log")[-1]["command"] == command, way
+    explained = subprocess.check_output([CUDASHIM, "explain", "--json", "--", *case.argv], env=environ, cwd=work)
+    assert json.loads(explained)["command"] == command, "explain equals what was execed"
 
 
 @pytest.mark.parametrize("seed", range(WORLDS))

@@ -6,13 +6,15 @@ import argparse
 import os
 import sys
 
+from cudashim.cli.reports.as_json import add_json_option, print_json
+from cudashim.cli.reports.progress import progress
 from cudashim.diagnosis.audit.auditor import audit
 from cudashim.diagnosis.audit.rebuilding import rebuild_commands
 from cudashim.diagnosis.audit.tree import Tree
-from cudashim.errors import UsageError
-from cudashim.reports.as_json import add_json_option, print_json
-from cudashim.reports.progress import progress
-from cudashim.store.machine import Machine
+from cudashim.system.errors import UsageError
+from cudashim.system.machine import Machine
+
+_STATUSES = {"ok": 0, "problems": 1, "incomplete": 3}
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -38,7 +40,7 @@ def main(options: argparse.Namespace, machine: Machine) -> int:
     elif options.print0:
         sys.stdout.writelines(f"{path}\0" for path in result.rebuild)
     else:
-        from cudashim.reports.audit import AuditReport
+        from cudashim.cli.reports.audit import AuditReport
 
         AuditReport(machine).draw(result)
-    return int(result.status != "ok")
+    return _STATUSES[result.status]

@@ -8,13 +8,13 @@ import re
 import sys
 
 from cudashim.cli.output import write_output
-from cudashim.errors import UsageError
+from cudashim.compilers.source_text import encode
 from cudashim.nvrtc.bundle import make_bundle
 from cudashim.nvrtc.depfile import depfile
 from cudashim.nvrtc.installation import find_installation
 from cudashim.nvrtc.search import SearchPath, include_options, search_folders
-from cudashim.nvrtc.text import encode
-from cudashim.store.machine import Machine
+from cudashim.system.errors import UsageError
+from cudashim.system.machine import Machine
 
 _ARCHITECTURE = re.compile(r"(sm_|compute_)?(\d+[a-z]?)")
 # These would let the check find a header that the bundle lacks, or overrule --arch.

@@ -1,8 +1,8 @@
 """The subcommands' names and summaries. Any other first word is a compiler."""
 
 COMMANDS = {
-    "run": "run a build with every hook set",
-    "env": "print the same hooks, for eval",
+    "run": "run a build with every compiler call corrected",
+    "env": "the same for a whole shell, by eval",
     "shims": "print the shim directory, creating it if needed",
     "explain": "show a command's search order before and after, and why",
     "doctor": "check this shell's toolkits and environments",

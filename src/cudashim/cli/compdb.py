@@ -6,10 +6,10 @@ import argparse
 import sys
 
 from cudashim.cli.output import write_output
+from cudashim.cli.reports.progress import progress
 from cudashim.diagnosis.database.entries import Database
 from cudashim.diagnosis.database.rewriting import Rewriter
-from cudashim.reports.progress import progress
-from cudashim.store.machine import Machine
+from cudashim.system.machine import Machine
 
 
 def configure(parser: argparse.ArgumentParser) -> None:

@@ -7,7 +7,7 @@ import argparse
 import shtab
 
 from cudashim.cli.main import build_parser
-from cudashim.store.machine import Machine
+from cudashim.system.machine import Machine
 
 _FILE_METAVARS = ("FILE", "OUT", "SOURCE")
 

@@ -7,9 +7,9 @@ import json
 from collections.abc import Iterator
 
 from cudashim.policy.discovery import load_policy
-from cudashim.policy.layers import user_file
+from cudashim.policy.layers import site_files, user_file
 from cudashim.policy.model import Policy
-from cudashim.store.machine import Machine
+from cudashim.system.machine import Machine
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -26,6 +26,8 @@ def _lines(policy: Policy) -> Iterator[str]:
     yield from (f"#   {path}" for path in policy.files)
     if user_file() not in policy.files:
         yield f"# Your own policy would be read from {user_file()}"
+    if not set(site_files()) & set(policy.files):
+        yield f"# A policy for all users would be read from {site_files()[-1]}"
     yield from (f"# Ignored, because another user owns it: {path}" for path in policy.untrusted)
     yield from (f'# Rule "{name}" is switched off by {path}' for name, path in policy.data["disabled"].items())
     if policy.groups:

@@ -4,9 +4,9 @@ from __future__ import annotations
 
 import argparse
 
+from cudashim.cli.reports.as_json import add_json_option, print_json
 from cudashim.diagnosis.doctor.checkup import checkup
-from cudashim.reports.as_json import add_json_option, print_json
-from cudashim.store.machine import Machine
+from cudashim.system.machine import Machine
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -18,7 +18,7 @@ def main(options: argparse.Namespace, machine: Machine) -> int:
     if options.json:
         print_json(data)
     else:
-        from cudashim.reports.doctor import DoctorReport
+        from cudashim.cli.reports.doctor import DoctorReport
 
         DoctorReport(machine).draw(data)
     return int(data["status"] != "ok")

@@ -5,11 +5,11 @@ from __future__ import annotations
 import argparse
 import os
 
+from cudashim.cli.reports.as_json import add_json_option, print_json
+from cudashim.compilers.names import LANGUAGE_OF_SUFFIX
 from cudashim.diagnosis.explanation import explain
-from cudashim.errors import UsageError
-from cudashim.parse.host import LANGUAGE_OF_SUFFIX
-from cudashim.reports.as_json import add_json_option, print_json
-from cudashim.store.machine import Machine
+from cudashim.system.errors import UsageError
+from cudashim.system.machine import Machine
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -36,7 +36,7 @@ def main(options: argparse.Namespace, machine: Machine) -> int:
     if options.json:
         print_json(data)
     else:
-        from cudashim.reports.explain import ExplainReport
+        from cudashim.cli.reports.explain import ExplainReport
 
         ExplainReport(machine, data).draw()
     return 0

@@ -9,14 +9,21 @@ import signal
 import sys
 
 from cudashim.cli.commands import COMMANDS
-from cudashim.errors import UsageError
-from cudashim.installation import reach_libraries
-from cudashim.store.machine import Machine
+from cudashim.system.errors import UsageError
+from cudashim.system.installation import reach_libraries
+from cudashim.system.machine import Machine
 from cudashim.version import VERSION
 
 _EPILOG = """\
 as a launcher:
   cudashim [ccache|sccache|distcc] COMPILER ARGS...
+
+examples:
+  cudashim run -- python setup.py install        fix a whole build
+  cudashim run --toolkit auto --arch native -- pip install --no-build-isolation mamba-ssm
+  cmake -DCMAKE_CUDA_COMPILER_LAUNCHER=cudashim  fix a CMake tree for good
+  export PATH="$(cudashim shims):$PATH"          fix the compilers that are called by name
+  cudashim explain -- nvcc -c kernel.cu          show what would change, and why
 
 variables:
   CUDASHIM_DISABLE=1   run compilers untouched
@@ -24,13 +31,14 @@ variables:
   CUDASHIM_TOOLKIT     the toolkit root for host compiles
   CUDASHIM_CACHE_DIR   where probe results and plans are cached
   CUDASHIM_LOG         a file that gets one JSON line per compile
+  CUDASHIM_DEBUG=1     show a traceback for an error
 """
 
 
 def build_parser(only: str | None = None) -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(
         prog="cudashim",
-        description="Put the right CUDA headers first, then run the real compiler.",
+        description="Correct the compiler calls of a CUDA build, then run the real compiler.",
         epilog=_EPILOG,
         formatter_class=argparse.RawDescriptionHelpFormatter,
     )

@@ -5,8 +5,8 @@ from __future__ import annotations
 import os
 import stat
 
-from cudashim.errors import UsageError
-from cudashim.store.private import write_atomically
+from cudashim.system.errors import UsageError
+from cudashim.system.private import write_atomically
 
 
 def write_output(path: str, data: bytes) -> None:

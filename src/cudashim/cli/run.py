@@ -4,54 +4,57 @@ from __future__ import annotations
 
 import argparse
 import os
-import shutil
 import sys
-import tempfile
+from collections.abc import Iterable
 
-from cudashim.cli.env import add_hook_options
-from cudashim.diagnosis.after_build import notes
-from cudashim.errors import UsageError
-from cudashim.hooks.child import end_like_child, run_child
-from cudashim.hooks.summary import Tally, summary
-from cudashim.hooks.variables import hooked
-from cudashim.hooks.watch import Watch
-from cudashim.launch.invocation import program
+from cudashim.cli.hook_options import add_hook_options, hooked_environment
+from cudashim.diagnosis.after_build import Witness
+from cudashim.diagnosis.stale import StaleObjects
+from cudashim.diagnosis.summary import summary
+from cudashim.intercept.child import end_like_child
+from cudashim.intercept.session import Session
 from cudashim.launch.process import become
-from cudashim.policy.discovery import load_policy
-from cudashim.store.machine import Machine
-from cudashim.toolchain.lookup import BUILD_TOOLS, CACHES, LAUNCHER, family_of_name
+from cudashim.plan.call import program
+from cudashim.system.errors import UsageError
+from cudashim.system.machine import Machine
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
     add_hook_options(parser)
+    parser.add_argument("--dry-run", action="store_true", help="edit no call, and report what would be edited")
     parser.add_argument("command", nargs=argparse.REMAINDER, metavar="-- CMD...", help="the build command")
+    parser.epilog = "Example: cudashim run -- python setup.py install"
 
 
 def main(options: argparse.Namespace, machine: Machine) -> int:
     argv = options.command[1:] if options.command[:1] == ["--"] else options.command
     if not argv:
         raise UsageError("run: no command given, as in `cudashim run -- make`")
-    executable = program(machine, argv[0])
     if machine.switched_on("CUDASHIM_DISABLE"):
-        become(executable, argv, machine.environ)
-    filters_architectures = bool(load_policy(machine, []).architectures)
-    environ = hooked(machine, options.with_cuda)
-    if family_of_name(argv[0]) or os.path.basename(argv[0]) in (*BUILD_TOOLS, *CACHES):
-        argv = [LAUNCHER, *argv]
-        executable = shutil.which(LAUNCHER, path=environ["PATH"]) or LAUNCHER
+        become(program(machine, argv[0]), argv, machine.environ)
+    environ = hooked_environment(options, machine)
+    environ.update({"CUDASHIM_DRY_RUN": "1"} if options.dry_run else {})
+    building = Machine(environ, machine.cwd)
+    executable = program(building, argv[0])
 
-    with tempfile.NamedTemporaryFile(prefix="cudashim-run-") as log:
-        environ["CUDASHIM_TALLY"] = log.name
-        watch = Watch()
-        status = run_child(executable, argv, environ, watch.tick)
-        tally = Tally(log)
+    stale = StaleObjects(building, argv, options.dry_run)
+    _say(stale.before_build())
+    while True:
+        witness = Witness(building, argv, options)
+        session = Session(executable, argv, environ, witness.look)
+        _say(summary(building, session, options.dry_run))
+        verdict = stale.after_build(session)
+        _say(verdict.lines)
+        if not verdict.build_again:
+            break
+    if session.status >= 0 and not verdict.refused:
+        _say(witness.notes(session))
+    return 1 if verdict.refused else end_like_child(session.status)
 
-    lines = list(summary(tally, watch.unhooked, filters_architectures))
-    if status >= 0:
-        lines += notes(machine, tally.sample, failed=status > 0)
+
+def _say(lines: Iterable[str]) -> None:
     try:
         for line in lines:  # An indented line is a command to paste.
             print(line if line.startswith(" ") else f"cudashim: {line}", file=sys.stderr, flush=True)
     except OSError:  # The build's status matters more than our summary.
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stderr.fileno())
-    return end_like_child(status)

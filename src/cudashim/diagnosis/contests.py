@@ -6,13 +6,12 @@ import itertools
 from typing import TYPE_CHECKING, NamedTuple
 
 from cudashim.diagnosis.components import release_of
-from cudashim.search.overlap import collide, differ
-from cudashim.store.views import behind_view
+from cudashim.plan.overlap import collide, differ
 
 if TYPE_CHECKING:
-    from cudashim.plan.model import Plan
-    from cudashim.search.order import Directory
-    from cudashim.store.machine import Machine
+    from cudashim.plan.draft import Draft
+    from cudashim.plan.order import Directory
+    from cudashim.system.machine import Machine
 
 
 class Copy(NamedTuple):
@@ -35,13 +34,13 @@ class Contest(NamedTuple):
         return self.before is None or self.before.directory is not self.winner.directory
 
 
-def contests(machine: Machine, plan: Plan) -> list[Contest]:
+def contests(machine: Machine, draft: Draft) -> list[Contest]:
     """Faithful copies are no contest. Nor is the way in which a compiler's own directories wrap each other."""
     holders: dict[str, list[Directory]] = {}
-    for directory in plan.after:
-        for name in machine.names(directory.path):
+    for directory in draft.after:
+        for name in directory.names(machine):
             holders.setdefault(name, []).append(directory)
-    place = {directory.identity: index for index, directory in enumerate(plan.before)}
+    place = {directory.identity: index for index, directory in enumerate(draft.before)}
     # CUDA 13's `cccl` is an include directory of its own: nothing includes <cccl/...>.
     holders.pop("cccl", None)
     found = []
@@ -58,7 +57,7 @@ def contests(machine: Machine, plan: Plan) -> list[Contest]:
 def _contest(
     machine: Machine, name: str, is_cuda: bool, directories: list[Directory], place: dict[object, int]
 ) -> Contest | None:
-    paths = {one: behind_view(machine, one.path) for one in directories}
+    paths = {one: one.source(machine) for one in directories}
     # A project's own `cuda` directory may share its name with libcu++ and no header.
     pairs = itertools.combinations(directories, 2)
     winner = next((one for one, other in pairs if collide(machine, paths[one], paths[other], name)), None)
@@ -68,7 +67,7 @@ def _contest(
     losers = [other for other in later if differ(machine, paths[winner], paths[other], name)]
     if not losers:
         return None
-    copies = [Copy(one, release_of(machine, one.path, name) if is_cuda else "") for one in (winner, *losers)]
+    copies = [Copy(one, release_of(machine, one.shows, name) if is_cuda else "") for one in (winner, *losers)]
     # A view and the directory that it shows are the same copy.
     shown = machine.identity(f"{paths[winner]}/{name}")
     twins = [one for one in later if machine.identity(f"{paths[one]}/{name}") == shown]

@@ -4,40 +4,45 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING, Any
 
+from cudashim.cuda.versions import dotted
 from cudashim.diagnosis.checks.compile import planned
 from cudashim.diagnosis.checks.every import findings_for
 from cudashim.diagnosis.components import release_of
 from cudashim.diagnosis.contests import contests
 from cudashim.diagnosis.packages import owner_of
-from cudashim.plan.model import Plan
-from cudashim.store.machine import Machine
-from cudashim.store.views import behind_view
-from cudashim.toolchain.versions import dotted
+from cudashim.launch.plans import apply
+from cudashim.system.machine import Machine
 
 if TYPE_CHECKING:
     from cudashim.diagnosis.checks.compile import Compile
     from cudashim.diagnosis.contests import Copy
-    from cudashim.search.order import Directory
+    from cudashim.plan.order import Directory
 
 
 def explain(machine: Machine, words: list[str], header: str | None) -> dict[str, Any]:
-    compile = _with_search_order(planned(machine, words), words)
-    plan = compile.plan
-    toolkit = plan.toolkit
+    compile = planned(machine, words)
+    plan = compile.draft.plan()
+    _, command, environ = apply(plan, words, machine.environ)
+    if machine.switched_on("CUDASHIM_DISABLE"):  # The search order that is left alone is still worth showing.
+        compile = planned(machine.having(CUDASHIM_DISABLE=""), words)
+        compile.draft.after, compile.draft.fixes = compile.draft.before, []
+    draft, toolkit = compile.draft, compile.draft.toolkit
     return {
         "directory": machine.cwd,
         "argv": words,
-        "command": compile.invocation.wrappers + plan.argv,
-        "unset": plan.unset,
-        "compiler": compile.invocation.compiler,
+        "command": command,
+        "unset": sorted(machine.environ.keys() - environ.keys()),
+        "set": {name: value for name, value in environ.items() if machine.environ.get(name) != value},
+        "compiler": plan["compiler"],
         "toolkit": {"root": toolkit.root, "version": dotted(toolkit.version)} if toolkit else None,
-        "policy": plan.policy.files if plan.policy else [],
-        "stood_aside": plan.stood_aside or None,
-        "before": [directory.path for directory in plan.before],
-        "after": [directory.path for directory in plan.after],
-        "before_details": [_details(compile, directory, moved=False) for directory in plan.before],
-        "after_details": [_details(compile, directory, moved=True) for directory in plan.after],
-        "fixes": [fix.as_json() for fix in plan.fixes],
+        "policy": draft.policy.files if draft.given else [],
+        "stood_aside": plan["aside"] and plan["aside"][1],
+        "before": [directory.path for directory in draft.before],
+        "after": [directory.path for directory in draft.after],
+        "before_details": [_details(compile, directory, moved=False) for directory in draft.before],
+        "after_details": [_details(compile, directory, moved=True) for directory in draft.after],
+        "fixes": plan["fixes"],
+        "views": [view["path"] for view in plan["views"]],
         "contested": [
             {
                 "name": contest.name,
@@ -46,36 +51,24 @@ def explain(machine: Machine, words: list[str], header: str | None) -> dict[str,
                 "winner": _copy(contest.winner),
                 "losers": list(map(_copy, contest.losers)),
             }
-            for contest in contests(machine, plan)
+            for contest in contests(machine, draft)
         ],
         "header": _trace(compile, header) if header else None,
-        "warnings": plan.warnings,
+        "warnings": plan["warnings"],
         "findings": [finding.as_json() for finding in findings_for(compile)],
     }
 
 
-def _with_search_order(compile: Compile, words: list[str]) -> Compile:
-    """Switched off, the launcher does not look at the search order. It is still worth showing."""
-    machine = compile.machine
-    if compile.plan.command or not machine.switched_on("CUDASHIM_DISABLE"):
-        return compile
-    looked = planned(Machine({**machine.environ, "CUDASHIM_DISABLE": ""}, machine.cwd, machine), words).plan
-    plan = Plan(compile.plan.argv)
-    plan.stood_aside = compile.plan.stood_aside
-    plan.command, plan.toolchain, plan.toolkit = looked.command, looked.toolchain, looked.toolkit
-    plan.before = plan.after = looked.before
-    return compile._replace(plan=plan)
-
-
 def _details(compile: Compile, directory: Directory, moved: bool) -> dict[str, Any]:
     identity = compile.machine.identity
-    fixes = [fix for fix in compile.plan.fixes if moved and fix.path and identity(fix.path) == directory.identity]
+    fixes = [fix for fix in compile.draft.fixes if moved and fix["path"] and fix["action"] != "link"]
+    fixes = [fix for fix in fixes if directory.identity in (fix["path"], identity(fix["path"]))]
     return {
         "path": directory.path,
         "groups": directory.groups,
         "origin": directory.mention.origin,
         "system": directory.mention.system,
-        "rules": list(dict.fromkeys(fix.rule for fix in fixes)),
+        "rules": list(dict.fromkeys(fix["rule"] for fix in fixes)),
     }
 
 
@@ -89,18 +82,18 @@ def _trace(compile: Compile, header: str) -> dict[str, Any]:
     def copies(order: list[Directory]) -> list[dict[str, str | None]]:
         found = []
         for directory in order:
-            if machine.is_file(f"{directory.path}/{header}"):
-                path = f"{behind_view(machine, directory.path)}/{header}"
+            if directory.has(machine, header):
+                path = f"{directory.source(machine)}/{header}"
                 is_cuda = header.partition("/")[0] in directory.cuda_names
                 owner = owner_of(machine, path)
                 found.append(
                     {
                         "directory": directory.path,
                         "real_path": machine.real(path),
-                        "release": (is_cuda and release_of(machine, directory.path, header)) or None,
+                        "release": (is_cuda and release_of(machine, directory.shows, header)) or None,
                         "package": str(owner) if owner else None,
                     }
                 )
         return found
 
-    return {"name": header, "before": copies(compile.plan.before), "after": copies(compile.plan.after)}
+    return {"name": header, "before": copies(compile.draft.before), "after": copies(compile.draft.after)}

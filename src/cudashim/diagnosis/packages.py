@@ -6,11 +6,12 @@ import json
 import os
 from typing import TYPE_CHECKING, NamedTuple
 
+from cudashim.cuda.environments import wheel_package
+from cudashim.cuda.wheels import installed_wheels, owning_wheel
 from cudashim.diagnosis.pasting import command_line
-from cudashim.search.environments import owning_wheel, wheel_package
 
 if TYPE_CHECKING:
-    from cudashim.store.machine import Machine
+    from cudashim.system.machine import Machine
 
 _LIKELY = ("cuda", "cub", "thrust", "cccl", "libcu", "libnv", "nv")
 
@@ -45,7 +46,7 @@ def site_of(machine: Machine, path: str) -> str | None:
 
 
 def wheels_in(machine: Machine, site: str) -> list[Package]:
-    return [_wheel(site, name) for name in sorted(machine.names(site)) if name.endswith(".dist-info")]
+    return [Package("pip", *wheel, site) for wheel in installed_wheels(machine, site).values()]
 
 
 def conda_install(prefix: str, *specifications: str) -> str:
@@ -59,15 +60,10 @@ def pip_install(machine: Machine, site: str, *requirements: str) -> str:
     return command_line("python3", "-m", "pip", "install", "--upgrade", "--target", site, *requirements)
 
 
-def _wheel(site: str, dist_info: str) -> Package:
-    name, _, version = dist_info.removesuffix(".dist-info").partition("-")
-    return Package("pip", name.replace("_", "-"), version, site)
-
-
 def _pip_owner(machine: Machine, path: str) -> Package | None:
     site = site_of(machine, os.path.dirname(path))
-    dist_info = site and owning_wheel(site, path + ("/" if machine.is_dir(path) else ","))
-    return _wheel(site, dist_info) if site and dist_info else None
+    wheel = site and owning_wheel(machine, site, path + ("/" if machine.is_dir(path) else ","))
+    return Package("pip", *wheel, site) if site and wheel else None
 
 
 def _conda_owner(machine: Machine, path: str) -> Package | None:

@@ -1,8 +1,8 @@
-"""The entry point. A warm compile runs this, `process`, `recipe` and `store.cache`, and nothing else."""
+"""The entry point. A warm compile runs this, `process`, `plans` and `system.cache`, and nothing else."""
 
 import sys
 
-from cudashim.launch import process, recipe
+from cudashim.launch import plans, process
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -10,48 +10,52 @@ if TYPE_CHECKING:
 
 
 def main(argv: "list[str]") -> "NoReturn":
-    """`argv[0]` says which way in this is: `cudashim`, the hooks' launcher, or a shim named for a compiler."""
+    """`argv[0]` says which way in this is: `cudashim`, the launcher among the shims, or a shim for a compiler."""
     process.die_quietly_on_interrupt()
+    environ = process.original_environment()
     compiling = True
     try:
-        environ = process.original_environment()
         cwd = process.working_directory()
-        if argv[1:2] == ["--identify"]:
-            from cudashim.launch.compiler_check import identify
-
-            sys.exit(identify(argv[2:], environ, cwd))
-        known: recipe.Recipe | None = recipe.recall(argv, environ, cwd)
-        if known is None and _is_subcommand(argv):
+        plan = plans.recall(argv, environ, cwd)
+        if plan is None and _is_subcommand(argv):
             from cudashim.cli.main import main as run_subcommand
 
             compiling = False
             sys.exit(run_subcommand(argv[1:], environ, cwd))
-        if known is None:
-            from cudashim.launch.prepare import prepare_and_remember
+        if plan is None:
+            from cudashim.launch.prepare import prepare
+            from cudashim.system.machine import Machine
 
-            known = prepare_and_remember(argv, environ, cwd)
-        process.become(*recipe.follow(known, argv, environ, cwd))
+            plan = prepare(Machine(environ, cwd), argv)
+        program, command, changed = plans.apply(plan, argv, environ)
+        if plan["warnings"] or "CUDASHIM_LOG" in environ or "CUDASHIM_RUN" in environ:
+            from cudashim.launch.log import announce
+
+            changed.update(announce(plan, argv, command, environ, cwd))
+        process.become(program, command, changed)
     except Exception as error:
+        if environ.get("CUDASHIM_DEBUG", "0") not in ("", "0"):
+            raise
         _fail(error, compiling)
 
 
 def _is_subcommand(argv: "list[str]") -> bool:
     called_as = argv[0].rpartition("/")[2]
-    if not called_as.startswith("cudashim"):
+    if not called_as.startswith("cudashim") or argv[1:2] == [plans.HOOKED]:
         return False
     from cudashim.cli.commands import COMMANDS
 
-    # Behind the hooks' launcher, `env` is the program: `env;CCACHE_BASEDIR=...;ccache` is a common launcher.
+    # Behind the shims' launcher, `env` is the program: `env;CCACHE_BASEDIR=...;ccache` is a common launcher.
     return len(argv) == 1 or argv[1].startswith("-") or (argv[1] in COMMANDS and called_as != "cudashim-launch")
 
 
 def _fail(error: Exception, compiling: bool) -> "NoReturn":
-    from cudashim.errors import CudashimError, NotExecutableError, NotFoundError
+    from cudashim.system.errors import CudashimError, NotExecutableError, NotFoundError
 
     if isinstance(error, CudashimError):
         message, status = str(error), error.status
     else:
-        message, status = f"internal error: {error!r}", 2
+        message, status = f"internal error: {error!r} (CUDASHIM_DEBUG=1 shows where)", 2
     if compiling and not isinstance(error, (NotFoundError, NotExecutableError)):
         message = message.replace("\n", "\\n") + "; CUDASHIM_DISABLE=1 compiles without cudashim"
     print(f"cudashim: {message}", file=sys.stderr)

@@ -4,6 +4,8 @@ from __future__ import annotations
 
 from typing import NamedTuple
 
+from cudashim.compilers.source_text import notices, quoted
+from cudashim.cuda.versions import dotted
 from cudashim.nvrtc.check import Checker
 from cudashim.nvrtc.compiler import Nvrtc
 from cudashim.nvrtc.expand import expand
@@ -11,9 +13,7 @@ from cudashim.nvrtc.header import Header
 from cudashim.nvrtc.installation import Installation
 from cudashim.nvrtc.search import SearchPath
 from cudashim.nvrtc.survey import Surveyor
-from cudashim.nvrtc.text import notices, quoted
 from cudashim.nvrtc.trace import Tracer
-from cudashim.toolchain.versions import dotted
 from cudashim.version import VERSION
 
 # Without --arch, the check compiles for the architecture nearest to this, which has most features and drops few.

@@ -4,13 +4,13 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
-from cudashim.errors import CudashimError
 from cudashim.nvrtc.compiler import Nvrtc
 from cudashim.nvrtc.diagnostics import Diagnostic, errors_in
 from cudashim.nvrtc.expand import expand
 from cudashim.nvrtc.fragments import host_would_cure, undefined_names
 from cudashim.nvrtc.inclusion import Inclusion
 from cudashim.nvrtc.search import SearchPath
+from cudashim.system.errors import CudashimError
 
 _ERRORS_SHOWN = 5
 _NAMES_SHOWN = 8

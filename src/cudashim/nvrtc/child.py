@@ -8,7 +8,7 @@ import signal
 from collections.abc import Callable
 from typing import TypeVar
 
-from cudashim.errors import CudashimError
+from cudashim.system.errors import CudashimError
 
 T = TypeVar("T")
 

@@ -8,9 +8,9 @@ import os
 from collections.abc import Iterable, Mapping, Sequence
 from typing import NamedTuple
 
-from cudashim.errors import UsageError
+from cudashim.compilers.source_text import encode
 from cudashim.nvrtc.child import in_child
-from cudashim.nvrtc.text import encode
+from cudashim.system.errors import UsageError
 
 _SUCCESS = 0
 _INVALID_OPTION = 5

@@ -5,9 +5,9 @@ from __future__ import annotations
 import re
 from dataclasses import dataclass, field
 
-from cudashim.errors import CudashimError
 from cudashim.nvrtc.header import ALTERNATIVES, INCLUDES, OPENERS, Header
 from cudashim.nvrtc.search import SearchPath
+from cudashim.system.errors import CudashimError
 
 _NAME_OR_PLACEHOLDER = re.compile(r"\b[^\W\d]\w*|[$@{]")
 _CONSTANT = frozenset({"defined", "true", "false", "__CUDACC__", "__CUDACC_RTC__", "__NVCC__"})

@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 from collections.abc import Sequence
 
-from cudashim.errors import UsageError
+from cudashim.system.errors import UsageError
 
 # Make gives these a meaning that no escape removes for both tools.
 _UNWRITABLE = re.compile(r"[\n\r\t;=|]|\\$")

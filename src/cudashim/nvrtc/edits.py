@@ -7,9 +7,9 @@ import os
 import re
 from typing import NamedTuple
 
-from cudashim.nvrtc import text
-from cudashim.store import artifacts
-from cudashim.store.machine import Machine
+from cudashim.compilers import source_text as text
+from cudashim.system import artifacts
+from cudashim.system.machine import Machine
 
 _ANY_RELEASE = (99,)
 _NVRTC_SUPPORT = (2, 3)

@@ -4,12 +4,12 @@ from __future__ import annotations
 
 import re
 
-from cudashim.errors import CudashimError
+from cudashim.compilers.source_text import MAX_CHARACTERS, Directive, comments, condensed, header_name, quoted
 from cudashim.nvrtc.header import ALTERNATIVES, INCLUDES, OPENERS, Header, is_pragma_once
 from cudashim.nvrtc.inclusion import Inclusion
-from cudashim.nvrtc.search import SearchPath, header_name
+from cudashim.nvrtc.search import SearchPath
 from cudashim.nvrtc.skeleton import DEFINE_SPELL, SPELL
-from cudashim.nvrtc.text import MAX_CHARACTERS, Directive, comments, condensed, quoted
+from cudashim.system.errors import CudashimError
 
 _LINE = re.compile(r'(\d+)\s*("(?:[^"\\]|\\.)*")?')
 # A macro cannot hold the "#" of a predicate and take a parameter too.

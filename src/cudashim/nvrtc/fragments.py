@@ -4,9 +4,9 @@ from __future__ import annotations
 
 import re
 
+from cudashim.compilers.source_text import condensed
 from cudashim.nvrtc.diagnostics import Diagnostic
 from cudashim.nvrtc.search import SearchPath
-from cudashim.nvrtc.text import condensed
 
 _UNDEFINED = re.compile(r'identifier "(\w+)" is undefined|^(\w+) is not a template')
 _NEEDS_HOST = re.compile(

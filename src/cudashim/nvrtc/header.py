@@ -6,7 +6,7 @@ import hashlib
 import re
 from functools import cached_property
 
-from cudashim.nvrtc.text import Directive, encode, scan
+from cudashim.compilers.source_text import Directive, encode, scan
 
 INCLUDES = frozenset({"include", "include_next"})
 OPENERS = frozenset({"if", "ifdef", "ifndef"})

@@ -7,10 +7,12 @@ import os
 import sys
 from typing import NamedTuple
 
-from cudashim.errors import UsageError
-from cudashim.store.machine import Machine
-from cudashim.toolchain.ambient import ambient_toolkit
-from cudashim.toolchain.toolkit import Toolkit, toolkit_at
+from cudashim.cuda.ambient import ambient_toolkit
+from cudashim.cuda.environments import active_sites
+from cudashim.cuda.toolkit import Toolkit, toolkit_at
+from cudashim.cuda.wheels import nvidia_folders
+from cudashim.system.errors import UsageError
+from cudashim.system.machine import Machine
 
 # CUDA 12's wheels have a directory each under `nvidia`. CUDA 13's share one, laid out as a toolkit.
 _SPLIT_RUNTIME = "cuda_runtime"
@@ -63,13 +65,11 @@ def _in_wheels(machine: Machine, nvidia: str) -> Toolkit | None:
 
 def _spare_libraries(machine: Machine) -> list[str]:
     """Where a toolkit that was installed without NVRTC may get one of its own major version."""
-    wheels = (sorted(glob.glob(f"{glob.escape(folder)}/nvidia/*/lib")) for folder in _package_folders(machine))
+    wheels = [f"{folder}/lib" for folder in nvidia_folders(machine, _package_folders(machine))]
     loader = filter(None, machine.getenv("LD_LIBRARY_PATH").split(":"))
-    return [machine.absolute(folder) for folders in (*wheels, loader) for folder in folders]
+    return [machine.absolute(folder) for folder in (*wheels, *loader)]
 
 
 def _package_folders(machine: Machine) -> list[str]:
-    """The active environment's first, since cudashim may be installed in one of its own."""
-    prefixes = filter(None, map(machine.getenv, ("VIRTUAL_ENV", "CONDA_PREFIX")))
-    active = [path for prefix in prefixes for path in glob.glob(f"{glob.escape(prefix)}/lib/python3*/site-packages")]
-    return list(filter(None, [*machine.getenv("PYTHONPATH").split(":"), *active, *sys.path]))
+    """The active environment's come first, since cudashim may be installed in one of its own."""
+    return [*active_sites(machine), *filter(None, sys.path)]

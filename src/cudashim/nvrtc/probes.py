@@ -5,8 +5,8 @@ from __future__ import annotations
 import re
 from collections.abc import Callable
 
+from cudashim.compilers.source_text import Directive
 from cudashim.nvrtc.header import Header
-from cudashim.nvrtc.text import Directive
 
 _NAME = r'<[^<>]+>|"[^"]+"'
 # Libraries wrap __has_include in macros that are named after it. Nothing else in a condition takes <...>.

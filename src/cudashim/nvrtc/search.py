@@ -3,22 +3,20 @@
 from __future__ import annotations
 
 import os
-import re
 from typing import NamedTuple
 
-from cudashim.nvrtc import text
+from cudashim.compilers import source_text as text
+from cudashim.cuda.environments import environment_prefix
+from cudashim.cuda.names import CCCL
+from cudashim.cuda.versions import cccl_version
 from cudashim.nvrtc.edits import edited, edited_copies
 from cudashim.nvrtc.header import Header
 from cudashim.nvrtc.installation import Installation
 from cudashim.nvrtc.probes import Probes
-from cudashim.search.cuda_names import CCCL
-from cudashim.search.environments import environment_prefix
-from cudashim.search.groups import is_chosen_upgrade
-from cudashim.store.machine import Machine
-from cudashim.toolchain.versions import cccl_version
+from cudashim.plan.groups import is_chosen_cccl
+from cudashim.system.machine import Machine
 
 _STAND_INS = os.path.join(os.path.dirname(os.path.abspath(__file__)), "include")
-_HEADER_NAME = re.compile(r'<[^>]+>|"[^"]+"')
 
 
 class Folder(NamedTuple):
@@ -35,7 +33,7 @@ def search_folders(machine: Machine, named: list[str], installation: Installatio
     last = [
         folder
         for folder in own
-        if environment_prefix(machine, folder) and not is_chosen_upgrade(machine, folder, installation.toolkit)
+        if environment_prefix(machine, folder) and not is_chosen_cccl(machine, folder, installation.toolkit)
     ]
     return [
         Folder(f"{_STAND_INS}/overrides", False),
@@ -59,12 +57,6 @@ def include_options(machine: Machine, folders: list[Folder]) -> list[str]:
 def _first_cccl(machine: Machine, folders: list[Folder]) -> tuple[int, tuple[int, ...]]:
     versions = enumerate(cccl_version(machine, folder.path) for folder in folders)
     return next(((position, version) for position, version in versions if version), (0, ()))
-
-
-def header_name(operand: str) -> str:
-    """The <name> or "name" that an #include's operand starts with; "" if macros compute it."""
-    match = _HEADER_NAME.match(operand)
-    return match[0] if match else ""
 
 
 class SearchPath:

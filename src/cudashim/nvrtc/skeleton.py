@@ -10,9 +10,10 @@ import re
 from collections.abc import Mapping
 from typing import NamedTuple
 
+from cudashim.compilers.source_text import header_name
 from cudashim.nvrtc.conditions import Group, groups_of
 from cudashim.nvrtc.header import ALTERNATIVES, INCLUDES, OPENERS, Header, is_pragma_once
-from cudashim.nvrtc.search import SearchPath, header_name
+from cudashim.nvrtc.search import SearchPath
 
 SPELL = "__CUDASHIM_SPELL"
 DEFINE_SPELL = f"#define {SPELL}_(...) #__VA_ARGS__\n#define {SPELL}(...) {SPELL}_(__VA_ARGS__)\n"

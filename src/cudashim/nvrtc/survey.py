@@ -6,11 +6,11 @@ from collections import deque
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 
-from cudashim.errors import CudashimError
 from cudashim.nvrtc.conditions import Group
 from cudashim.nvrtc.inclusion import Inclusion
 from cudashim.nvrtc.skeleton import Steering
 from cudashim.nvrtc.trace import Failure, Trace, Tracer
+from cudashim.system.errors import CudashimError
 
 MAX_BRANCHES = 200
 

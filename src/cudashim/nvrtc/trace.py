@@ -6,11 +6,12 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
+from cudashim.compilers.source_text import header_name
 from cudashim.nvrtc.compiler import Nvrtc
 from cudashim.nvrtc.conditions import MAX_NESTING, Group
 from cudashim.nvrtc.diagnostics import errors_in
 from cudashim.nvrtc.inclusion import Inclusion
-from cudashim.nvrtc.search import SearchPath, header_name
+from cudashim.nvrtc.search import SearchPath
 from cudashim.nvrtc.skeleton import Mark, Skeleton, Steering, marks_in
 
 _SILENCERS = ("-w", "--disable-warnings")

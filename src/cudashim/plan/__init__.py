@@ -1,1 +1,1 @@
-"""Stage 4: the smallest edit to a command that satisfies the policy."""
+"""From a call to a plan: the search order, its groups, and one module for each pass."""

@@ -1,150 +1,144 @@
-"""Planning the search order of one compile."""
+"""Following a source's includes without running the preprocessor."""
 
 from __future__ import annotations
 
-from cudashim.parse.command import AFTER, OWN, Mention
-from cudashim.plan.arrangements import Arrangement, arrangements, reachable
-from cudashim.plan.conflicts import cuda_demands, unmet, whole_directory_demands
-from cudashim.plan.edits import Editor
-from cudashim.plan.model import Fix
-from cudashim.plan.safety import is_harmless
-from cudashim.plan.views import View, with_views
-from cudashim.policy.model import CUDA_SCOPES
-from cudashim.search.cuda_names import CCCL
-from cudashim.search.groups import Classifier
-from cudashim.search.order import Directory, all_mentions, search_order
-from cudashim.search.toolkit_choice import host_toolkit, own_toolkit
-from cudashim.toolchain.ambient import ambient_toolkit
-from cudashim.toolchain.cmake_tree import is_compiler_probe
+import functools
+import os
+import re
+from typing import TYPE_CHECKING, NamedTuple
 
-TYPE_CHECKING = False
+from cudashim.compilers.source_text import header_name, outline
+from cudashim.system.cache import stamp
+
 if TYPE_CHECKING:
-    from collections.abc import Iterator
+    from collections.abc import Iterator, Sequence
 
-    from cudashim.parse.command import Command
-    from cudashim.plan.conflicts import Demand
-    from cudashim.policy.model import Policy
-    from cudashim.store.machine import Machine
-    from cudashim.toolchain.toolchain import Toolchain
+    from cudashim.plan.draft import Draft
+    from cudashim.system.machine import Machine
+
+MAX_FILES = 5000
+_MAX_BYTES = 4 << 20
+_TEST = re.compile(r"\s*(!?)\s*defined[ (]+(\w+)[ )]*")
+_PROBED = re.compile(r'__has_include\w*\s*\(\s*[<"]([^>"]+)')
+_NAME = re.compile(r"\w*")
 
 
-class IncludePlanner:
-    """Adds the toolkit's missing directories, orders whole directories, then settles contested CUDA headers."""
+class Include(NamedTuple):
+    # Empty for one that macros compute.
+    header: str
+    includer: str
+    found: bool
+    # Whether every condition around it is known to hold.
+    certain: bool
+    # Whether its file only includes it after asking `__has_include`.
+    optional: bool
 
-    def __init__(self, machine: Machine, command: Command, toolchain: Toolchain, policy: Policy) -> None:
+
+class Walk:
+    """The includes that a compile may read, in order. A branch is passed over only if it is certain to be off."""
+
+    def __init__(
+        self, machine: Machine, folders: Sequence[str], words: Sequence[str], closed: Sequence[str] = ()
+    ) -> None:
+        """`words` are the command's, for its macros. Headers in the `closed` directories are found but not read."""
         self._machine = machine
-        self._command = command
-        self._toolchain = toolchain
-        self._policy = policy
-        self._mentions = all_mentions(machine, command, toolchain)
-        self.before = search_order(machine, self._mentions)
-        self._with_cuda = any(rule.always for rule in policy.additions)
-        self.toolkit = (
-            own_toolkit(machine, toolchain, self.before)
-            or host_toolkit(machine, toolchain, self.before)
-            or (ambient_toolkit(machine, toolchain.host.processor) if self._with_cuda else None)
-        )
-        self._classifier = Classifier(machine, command, toolchain, self.toolkit, policy)
-        for directory in self.before:
-            self._classifier.classify(directory)
-        self._cuda_rules = [rule for rule in policy.orders if rule.headers in CUDA_SCOPES]
-        self.fixes: list[Fix] = []
+        self._folders = folders
+        self._closed = set(closed)
+        self._given = set(re.findall(r"(?:^|[\s,=])-D\s*(\w+)", " ".join(words)))
+        self._perhaps_defined = set(self._given)
+        self._holders: dict[str, str | None] = {}
+        self._read: set[object] = set()
+        # The headers that `__has_include` has asked about so far.
+        self.probed: set[str] = set()
 
-    def plan(self) -> tuple[list[str], list[Directory]] | None:
-        """The edited argv and its search order; None if no flag can bring that order about."""
-        start = Arrangement.of(self.before)
-        candidates = self._for_cmake_probe(start) if self._is_cmake_probe() else self._candidates(start)
-        for candidate in candidates:
-            if candidate.order == start.order and candidate.user == start.user:
-                return self._command.argv, self.before
-            editor = Editor(self._machine, self._command, self._toolchain, self._mentions)
-            if reached := editor.reach(start, candidate):
-                self.fixes += [
-                    Fix(self.fixes[-1].rule, "view", view.path, view.description)
-                    for view in candidate.order
-                    if isinstance(view, View)
-                ]
-                return reached
-        return None
+    @staticmethod
+    def of(draft: Draft, reads_toolkit: bool = False) -> Walk:
+        """The compiler's own headers are many and need no library, so they are closed, as is the toolkit."""
+        order, given = draft.after, draft.given
+        quoted = [mention.path for mention in given.quoted] if given else []
+        closed = [one.shows for one in order if one.mention.built_in or ("toolkit" in one.groups and not reads_toolkit)]
+        words = [word.text for word in given.words] if given else []
+        return Walk(draft.machine, [*quoted, *(one.shows for one in order)], words, closed)
 
-    def _candidates(self, start: Arrangement) -> Iterator[Arrangement]:
-        """Arrangements that satisfy the policy, the smallest change first."""
+    def includes(self, sources: Sequence[str], first: Sequence[str] = ()) -> Iterator[Include]:
+        """`first` are the headers that the command includes before each source."""
+        reading = [(path, self._directives(path, True)) for path in reversed(sources)]
+        reading.append(("the command line", iter([(f'"{name}"', True, False) for name in first])))
+        while reading and len(self._read) < MAX_FILES:
+            path, directives = reading[-1]
+            name, certain, optional = next(directives, (None, False, False))
+            if name is None:
+                reading.pop()
+                continue
+            header = name[1:-1]
+            folder = self._holder(header, os.path.dirname(path) if name[:1] == '"' else None) if name else None
+            yield Include(header, path, folder is not None, certain, optional)
+            if folder is not None and folder not in self._closed:
+                file = os.path.join(folder, header)
+                reading.append((file, self._directives(file, certain)))
+
+    def _holder(self, header: str, beside: str | None) -> str | None:
         machine = self._machine
-        current = Arrangement(start.user, start.system + self._additions())
-        rules = [rule for rule in self._policy.orders if rule.headers not in CUDA_SCOPES]
-        standing = whole_directory_demands(machine, rules, current.order)
-        if broken := unmet(standing, current.order):
-            self._note(broken)
-            options = list(arrangements(current, standing))
-            harmless = (new for new in options if is_harmless(machine, self._command, current, new, standing))
-            current = next(harmless, options[0])
+        if beside is not None and machine.is_file(os.path.join(beside, header)):
+            return beside
+        if header not in self._holders:
+            holders = (folder for folder in self._folders if machine.is_file(f"{folder}/{header}"))
+            self._holders[header] = next(holders, None)
+        return self._holders[header]
 
-        demands = [
-            demand
-            for demand in cuda_demands(machine, self._cuda_rules, current.order)
-            if demand.winner not in reachable(demand.loser, standing)  # An explicit order wins.
-        ]
-        if not demands:
-            yield current
-            return
-        self._note(demands)
-        if not any("libc" in demand.winner.groups for demand in demands):
-            options = list(arrangements(current, standing + demands))
-            yield from (new for new in options if is_harmless(machine, self._command, current, new, demands))
-        yield with_views(machine, self._command, current, demands, as_user=False)
-        yield with_views(machine, self._command, current, demands, as_user=True)
-
-    def _is_cmake_probe(self) -> bool:
-        return any(is_compiler_probe(source.value) for source in self._command.sources)
-
-    def _for_cmake_probe(self, start: Arrangement) -> Iterator[Arrangement]:
-        """Leave it alone, unless foreign runtime headers would fail it. No project names a view, so one is safe."""
-        demands = cuda_demands(self._machine, self._cuda_rules, start.order)
-        if not any(demand.names - CCCL for demand in demands):
-            yield start
-            return
-        self._note(demands)
-        yield with_views(self._machine, self._command, start, demands, as_user=False)
-        yield with_views(self._machine, self._command, start, demands, as_user=True)
-
-    def _additions(self) -> list[Directory]:
-        """The toolkit's directories that the command lacks and should get, last of all."""
-        if self.toolkit is None:
-            return []
+    def _directives(self, path: str, certain: bool) -> Iterator[tuple[str, bool, bool]]:
         machine = self._machine
-        present = {directory.identity for directory in self.before}
-        absent = [
-            Directory(Mention(path, (AFTER, OWN, 0), "cudashim"), machine.identity(path))
-            for path in self.toolkit.includes
-            if machine.identity(path) not in present
-        ]
-        for directory in absent:
-            self._classifier.classify(directory)
-        named = any(
-            machine.identity(path) in present for path in (self.toolkit.include, f"{self.toolkit.root}/include")
-        )
-        if rule := next((rule for rule in self._policy.additions if named or rule.always), None):
-            self.fixes += [Fix(rule.name, "add", directory.path, "searched last") for directory in absent]
-            return absent
-        return self._replacements(absent)
+        if machine.identity(path) in self._read or not machine.is_file(path):
+            return
+        self._read.add(machine.identity(path))
+        machine.watch(path)
+        probed: set[str] = set()
+        # For each open #if: whether this branch is on, and whether an earlier one was. None is unknown.
+        branches: list[tuple[bool | None, bool | None]] = []
+        for keyword, operand in _outline(machine.absolute(path), stamp(machine.absolute(path))):
+            if "__has_include" in operand:
+                probed.update(_PROBED.findall(operand))
+                self.probed |= probed
+            if keyword == "include":
+                states = {state for state, _ in branches}
+                if False not in states:
+                    name = header_name(operand)
+                    yield name, certain and None not in states, name[1:-1] in probed
+            elif keyword == "define":
+                self._perhaps_defined.update(_NAME.findall(operand)[:1])
+            elif keyword.startswith("if"):
+                prefix = {"ifdef": "defined ", "ifndef": "!defined "}.get(keyword, "")
+                branches.append((self._holds(prefix + operand), False))
+            elif keyword == "endif":
+                del branches[-1:]
+            elif keyword.startswith("el") and branches:
+                taken = True if True in branches[-1] else None if None in branches[-1] else False
+                holds = True if keyword == "else" else self._holds(operand) if keyword == "elif" else None
+                branches[-1] = (False if taken or holds is False else holds if taken is False else None), taken
 
-    def _replacements(self, absent: list[Directory]) -> list[Directory]:
-        """Of a toolkit that the command does not name, as little as will replace an environment's copies."""
-        demands = cuda_demands(self._machine, self._cuda_rules, self.before + absent)
-        demands = [demand for demand in demands if demand.winner in absent and "env" in demand.loser.groups]
-        contested = {name for demand in demands for name in demand.names}
-        if not contested or not contested <= CCCL:
-            return absent if contested else []
-        # Showing cuda.h as well would make configure scripts switch CUDA on.
-        return [
-            directory
-            if directory.cuda_names <= CCCL
-            else View(self._machine, directory, sorted(directory.cuda_names & CCCL))
-            for directory in absent
-            if directory.cuda_names & CCCL
-        ]
+    def _holds(self, condition: str) -> bool | None:
+        """Decide include guards and switches such as PyTorch's. Any other condition is unknown."""
+        if "||" in condition:
+            return None
+        states = set(map(self._test, condition.split("&&")))
+        return False if False in states else None if None in states else True
 
-    def _note(self, demands: list[Demand]) -> None:
-        self.fixes += [
-            Fix(demand.rule.name, "order", demand.winner.path, f"ahead of {demand.loser.path}") for demand in demands
-        ]
+    def _test(self, term: str) -> bool | None:
+        if term.strip() in ("0", "1"):
+            return term.strip() == "1"
+        if not (test := _TEST.fullmatch(term)):
+            return None
+        negated, name = test.groups()
+        # A reserved name may be the compiler's, and CUDA's may be a closed header's, unless it is an include guard.
+        theirs = name.startswith(("_", "CU")) and not name.rstrip("_").endswith(("_H", "_HPP", "_CUH"))
+        defined = True if name in self._given else None if theirs or name in self._perhaps_defined else False
+        return None if defined is None else defined != bool(negated)
+
+
+@functools.lru_cache(maxsize=MAX_FILES)
+def _outline(path: str, _stamp: object) -> list[tuple[str, str]]:
+    try:
+        with open(path, encoding="utf-8-sig", errors="replace") as file:
+            return outline(file.read(_MAX_BYTES))
+    except OSError:
+        return []

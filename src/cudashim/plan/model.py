@@ -1,51 +1,63 @@
-"""What planning yields. The launcher execs it; `explain`, `compdb` and the log print it."""
+"""A Plan is all that will differ from the call as it was asked. It is plain data, to be cached, printed and applied."""
 
 from __future__ import annotations
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from cudashim.parse.command import Command
-    from cudashim.policy.model import Policy
-    from cudashim.search.order import Directory
-    from cudashim.toolchain.toolchain import Toolchain
-    from cudashim.toolchain.toolkit import Toolkit
+    from typing import Literal, TypedDict, Union
+
+    from cudashim.system.views import View
+
+    # A literal word, or the call's own words from one place up to another.
+    Words = list[Union[str, tuple[int, int]]]
+    Action = Literal["order", "add", "view", "link", "architectures", "compiler", "cache"]
+    Reason = Literal["disabled", "planned", "unknown-program", "unparsable", "nothing-to-do", "no-source"]
+
+    class Fix(TypedDict):
+        """One thing that a rule did. `path` is the directory that it put in place, if any."""
+
+        rule: str
+        action: Action
+        path: str
+        detail: str
+
+    class Plan(TypedDict):
+        program: str
+        argv: Words
+        # Each variable to set, or with None to remove.
+        variables: dict[str, str | None]
+        # They must exist before the program runs.
+        views: list[View]
+        fixes: list[Fix]
+        warnings: list[str]
+        # Why the search order was not looked into, and that in words.
+        aside: tuple[Reason, str] | None
+        # The rest is for the log and for `run`. It says what the call is about, and changes nothing.
+        compiler: str
+        toolkit: str | None
+        sources: Words
+        output: Words
+        stage: Literal["", "preprocess", "compile", "link"]
+        # The directories that are searched apart from the compiler's own, and the entries of those that resolve anew.
+        searched: list[str]
+        changed: list[str]
+        # The headers that the command includes before each source.
+        included: list[str]
 
 
-class Fix:
-    """One thing a rule did."""
-
-    def __init__(self, rule: str, action: str, path: str = "", detail: str = "") -> None:
-        self.rule = rule
-        # "order", "add", "view", "link", "architectures" or "compiler"
-        self.action = action
-        # The directory that it put in place, if any.
-        self.path = path
-        self.detail = detail
-
-    def as_json(self) -> dict[str, str]:
-        return {"rule": self.rule, "action": self.action, "path": self.path, "detail": self.detail}
+def fix(rule: str, action: Action, path: str = "", detail: str = "") -> Fix:
+    return {"rule": rule, "action": action, "path": path, "detail": detail}
 
 
-class Plan:
-    def __init__(self, argv: list[str]) -> None:
-        # The compiler's argv, edited.
-        self.argv = argv
-        # Variables whose flags moved into argv.
-        self.unset: list[str] = []
-        self.fixes: list[Fix] = []
-        self.warnings: list[str] = []
-        # Why the command was not looked into, if it was not.
-        self.stood_aside = ""
-        # Whether the plan holds only for these exact words, not for the target's other sources.
-        self.exact = False
-        # As given, before any edit.
-        self.command: Command | None = None
-        self.policy: Policy | None = None
-        self.toolchain: Toolchain | None = None
-        self.toolkit: Toolkit | None = None
-        self.before: list[Directory] = []
-        self.after: list[Directory] = []
-
-    @property
-    def sources(self) -> list[str]:
-        return [source.value for source in self.command.sources] if self.command else []
+def compacted(items: list[str | int]) -> Words:
+    """Join the runs of consecutive places in a list of literal words and places."""
+    words: Words = []
+    for item in items:
+        last = words[-1] if words else ""
+        if isinstance(item, str):
+            words.append(item)
+        elif isinstance(last, tuple) and last[1] == item:
+            words[-1] = last[0], item + 1
+        else:
+            words.append((item, item + 1))
+    return words

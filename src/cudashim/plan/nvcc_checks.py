@@ -1,74 +1,76 @@
-"""Two things that nvcc does not say: that it is probably the wrong one, and that its command is too long."""
+"""The pass for two things that nvcc does not say: that it is probably the wrong one, and that a command is too long."""
 
 from __future__ import annotations
 
 import os
 
-from cudashim.errors import CudashimError
-from cudashim.launch.recipe import LENGTH_STEP
-from cudashim.search.environments import in_environment
-from cudashim.toolchain.toolkit import toolkit_at, toolkit_owning
-from cudashim.toolchain.versions import dotted
+from cudashim.cuda.ambient import DEFAULT_ROOT
+from cudashim.cuda.environments import in_environment
+from cudashim.cuda.toolkit import RUNTIME_HEADER, toolkit_at, toolkit_owning
+from cudashim.cuda.versions import dotted
+from cudashim.system.errors import CudashimError
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from collections.abc import Callable, Iterator
+    from collections.abc import Iterator
 
-    from cudashim.parse.command import Command
-    from cudashim.plan.model import Plan
-    from cudashim.store.machine import Machine
-    from cudashim.toolchain.toolkit import Toolkit
+    from cudashim.compilers.command import Command
+    from cudashim.cuda.toolkit import Toolkit
+    from cudashim.plan.draft import Draft
 
 # nvcc runs each step as one `sh -c` string, and Linux limits a single argument to this.
 MAX_STEP_BYTES = 128 * 1024
-# More than what nvcc adds to a step by itself.
-_NVCC_SHARE = 16 * 1024
+# More than what nvcc adds to a step by itself, and than the commands that share a plan may differ by.
+_MARGIN = 24 * 1024
 
 
-def check_nvcc(machine: Machine, plan: Plan, parse_edited: Callable[[], Command]) -> None:
-    if plan.toolchain is None or plan.command is None:
-        return
-    if plan.toolkit and (release := plan.toolkit.version):
-        for what, other in other_toolkits(machine, plan):
-            if other.version not in ((), release):
-                plan.warnings.append(
-                    f"{plan.toolchain.compiler} is CUDA {dotted(release)}, but {what} is CUDA {dotted(other.version)}:"
-                    " probably the wrong nvcc (see `cudashim doctor`)"
-                )
-                break
-    if not plan.fixes:
-        return
-    growth = sum(map(_size, plan.argv)) - sum(map(_size, plan.command.argv))
-    if sum(_size(word.text) for word in plan.command.words) + growth + _NVCC_SHARE + LENGTH_STEP > MAX_STEP_BYTES:
-        plan.exact = True
-        _check_length(machine, plan.toolchain.compiler, plan.command, parse_edited())
+def run(draft: Draft) -> None:
+    if wrong := wrong_nvcc(draft):
+        draft.warnings.append(f"{wrong[0]} (see `cudashim doctor`)")
+    if draft.fixes and draft.given:
+        growth = sum(map(_size, draft.argv)) - sum(map(_size, draft.given.argv))
+        if sum(_size(word.text) for word in draft.given.words) + growth + _MARGIN > MAX_STEP_BYTES:
+            draft.exact = True
+            _check_length(draft, draft.given)
 
 
-def other_toolkits(machine: Machine, plan: Plan) -> Iterator[tuple[str, Toolkit]]:
-    home = machine.getenv("CUDA_HOME")
-    # `run` and `env` export a CUDA_HOME of their own finding, which says nothing about the user's wishes.
-    if home and home != machine.getenv("CUDASHIM_EXPORTED_ROOT") and (toolkit := toolkit_at(machine, home)):
+def wrong_nvcc(draft: Draft) -> tuple[str, Toolkit] | None:
+    """If the user named a toolkit of another release than nvcc's, return a sentence that says so, and that toolkit."""
+    release = draft.toolkit.version if draft.toolkit else ()
+    for what, other in _other_toolkits(draft) if release else ():
+        if other.version not in ((), release):
+            versions = f"{draft.compiler} is CUDA {dotted(release)}, but {what} is CUDA {dotted(other.version)}"
+            return f"{versions}: probably the wrong nvcc", other
+    return None
+
+
+def _other_toolkits(draft: Draft) -> Iterator[tuple[str, Toolkit]]:
+    machine = draft.machine
+    if (home := machine.getenv("CUDA_HOME")) and (toolkit := toolkit_at(machine, home)):
         yield f"CUDA_HOME={home}", toolkit
-    for directory in plan.after:
-        foreign = "cuda_runtime.h" in directory.cuda_names and directory.groups == ["project"]
-        toolkit = toolkit_owning(machine, directory.path) if foreign else None
-        if toolkit and not in_environment(machine, directory.path):
-            yield f"the include directory {directory.path}", toolkit
+    # Behind nvcc's own, the directory that a project names by default has no say.
+    first = next((one for one in draft.after if RUNTIME_HEADER in one.cuda_names), None)
+    for directory in draft.after:
+        if RUNTIME_HEADER in directory.cuda_names and directory.groups == ["project"]:
+            by_default = directory is not first and directory.path.startswith(f"{DEFAULT_ROOT}/")
+            toolkit = None if by_default else toolkit_owning(machine, directory.path)
+            if toolkit and not in_environment(machine, directory.path):
+                yield f"the include directory {directory.path}", toolkit
 
 
 def _size(word: str) -> int:
-    """With the quotes and the space that nvcc puts around it."""
+    """Count a word with the quotes and the space that nvcc puts around it."""
     return len(os.fsencode(word)) + 3
 
 
-def _check_length(machine: Machine, nvcc: str, given: Command, edited: Command) -> None:
-    from cudashim.toolchain.probe import ask
+def _check_length(draft: Draft, given: Command) -> None:
+    from cudashim.compilers.probe import ask
 
     def longest_step(command: Command) -> int:
-        _, output = ask(machine, [nvcc, "--dryrun", *(word.text for word in command.words)])
+        _, output = ask(draft.machine, [draft.compiler, "--dryrun", *(word.text for word in command.words)])
         return max(len(os.fsencode(line.removeprefix("#$ "))) for line in output.split("\n"))
 
-    length = longest_step(edited)
+    length = longest_step(draft.command)
     if length >= MAX_STEP_BYTES:
         cause = "cudashim's flags make it" if longest_step(given) < MAX_STEP_BYTES else "it is"
         raise CudashimError(

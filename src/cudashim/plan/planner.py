@@ -1,112 +1,122 @@
-"""From a command to a plan. All that it learns of the machine comes through `Machine`."""
+"""From a call to a plan, by one pass after another. Planning writes nothing but the cache."""
 
 from __future__ import annotations
 
-from cudashim.errors import CudashimError
-from cudashim.parse.nvcc import FLAG_VARIABLES
-from cudashim.parse.words import UnparsableError
-from cudashim.plan.model import Plan
-from cudashim.policy.discovery import load_policy
-from cudashim.toolchain.toolchain import parse, toolchain_of
+from cudashim.compilers.lookup import path_for_compilers
+from cudashim.compilers.words import UnparsableError
+from cudashim.cuda.names import is_cuda_library, library_name
+from cudashim.plan.draft import Draft
+from cudashim.system.errors import CudashimError
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from cudashim.parse.command import Command
-    from cudashim.policy.model import Policy
-    from cudashim.store.machine import Machine
+    from collections.abc import Callable
+
+    from cudashim.compilers.command import Command
+    from cudashim.plan.call import Call
+    from cudashim.plan.model import Reason
+    from cudashim.system.machine import Machine
+
+# Each pass is a module with `run(draft)`. It is imported only for the commands that its test lets through.
+PASSES: dict[str, Callable[[Draft, Command], object]] = {
+    "host_compiler": lambda draft, command: command.driver.has_host_compiler or command.driver.borrows_gcc,
+    "architectures": lambda draft, command: command.cuda_sources or command.architecture_options,
+    "system_headers": lambda draft, command: command.sources and draft.search.classifier.foreign,
+    "libraries.linking": lambda draft, command: command.links and _has_to_do_with_cuda(draft, command),
+    "headers.ordering": lambda draft, command: command.sources,
+    "cache_identity": lambda draft, command: command.sources and draft.caller,
+    "nvcc_checks": lambda draft, command: command.sources and command.driver.has_host_compiler,
+}
+# How often one compile may pass through cudashim before we call it a loop.
+_MAX_DEPTH = 10
+_BUILD_TOOLS = (
+    "bazel",
+    "cmake",
+    "configure",
+    "gmake",
+    "make",
+    "meson",
+    "ninja",
+    "pip",
+    "pip3",
+    "python",
+    "python3",
+    "scons",
+    "uv",
+)
 
 
-def make_plan(machine: Machine, compiler: str, argv: list[str], family: str) -> Plan:
-    """Plan `argv`, whose first word stands for the program `compiler`."""
-    try:
-        return _Planner(machine, compiler, argv, family).plan()
-    except UnparsableError as error:
-        plan = Plan(argv)
-        plan.stood_aside = f"cannot parse the command: {error}"
-        plan.exact = True
-        return plan
+def plan_call(machine: Machine, call: Call, caller: str = "") -> Draft:
+    """Return the finished draft: `plan()` gives its plan, and the rest of it says why."""
+    depth = len(machine.getenv("CUDASHIM_PLANNED"))
+    if depth > _MAX_DEPTH:
+        raise CudashimError(f"{call.compiler} keeps calling cudashim; have it name the real compiler's full path")
+    if depth:
+        draft = _standing_aside(machine, call, "planned", "it runs beneath a compile that was planned")
+    elif machine.switched_on("CUDASHIM_DISABLE"):
+        draft = _standing_aside(machine, call, "disabled", "CUDASHIM_DISABLE is set")
+    elif call.driver is None:
+        draft = _for_unknown_program(machine, call)
+    else:
+        try:
+            draft = _through_the_passes(Draft(machine, call, caller))
+        except UnparsableError as error:
+            draft = _standing_aside(machine, call, "unparsable", f"cannot parse the command: {error}")
+            draft.exact = True
+        draft = _unedited(draft) if machine.getenv("CUDASHIM_DRY_RUN") else draft
+    # These keep the exec hook from handing us the same program again, and for a compiler also its children.
+    if call.driver or depth:
+        draft.variables["CUDASHIM_PLANNED"] = "1" * (depth + 1)
+    elif machine.getenv("CUDASHIM_HOOK"):
+        draft.variables["CUDASHIM_SEEN"] = machine.absolute(call.program)
+    # Beneath a compiler, a shim would start Python only to find nothing left to do.
+    if call.driver and (path := path_for_compilers(machine)) != machine.getenv("PATH"):
+        draft.variables["PATH"] = path or None
+    return draft
 
 
-class _Planner:
-    def __init__(self, machine: Machine, compiler: str, argv: list[str], family: str) -> None:
-        self._machine = machine
-        self._compiler = compiler
-        self._family = family
-        self._plan = Plan(argv)
+def _standing_aside(machine: Machine, call: Call, reason: Reason, words: str) -> Draft:
+    draft = Draft(machine, call)
+    draft.aside = reason, words
+    return draft
 
-    def plan(self) -> Plan:
-        machine, plan = self._machine, self._plan
-        command = plan.command = self._parse()
-        host_link = command.links and self._family != "nvcc"
-        if not (command.sources or host_link or command.architecture_options):
-            plan.stood_aside = "it compiles and links nothing"
-            return plan
-        policy = plan.policy = load_policy(machine, plan.sources)
-        plan.warnings += [f"{path}: ignored, because another user owns it" for path in policy.untrusted]
-        if policy.architectures:
-            command = self._filter_architectures(command, policy)
-        if command.sources:
-            self._order_includes(command, policy)
-        else:
-            plan.stood_aside = "it preprocesses no source"
-        if host_link and any(rule.always for rule in policy.additions):
-            from cudashim.plan.libraries import add_toolkit_libraries
 
-            add_toolkit_libraries(machine, plan, self._parse(), policy)
-        if self._family == "nvcc":
-            from cudashim.plan.nvcc_checks import check_nvcc
+def _for_unknown_program(machine: Machine, call: Call) -> Draft:
+    from cudashim.plan.cache_identity import keep_apart
 
-            check_nvcc(machine, plan, self._parse)
-        return plan
+    draft = _standing_aside(machine, call, "unknown-program", "it is not nvcc, clang or gcc")
+    keep_apart(draft)
+    name = call.words[call.start]
+    if call.start and name.rpartition("/")[2] in _BUILD_TOOLS and not machine.getenv("CUDASHIM_HOOK"):
+        draft.warnings.append(f"{name} is no compiler, so nothing it builds is fixed; use `cudashim run -- {name} ...`")
+    return draft
 
-    def _parse(self) -> Command:
-        names = FLAG_VARIABLES if self._family == "nvcc" else ()
-        variables = {name: self._machine.getenv(name) for name in names if name not in self._plan.unset}
-        return parse(self._machine, self._plan.argv, self._family, variables)
 
-    def _inline(self, command: Command, variables: bool) -> Command:
-        """Move the words of response files, and if asked of nvcc's variables, into argv, where they can be edited."""
-        in_argv = range(1, len(command.argv))
-        self._plan.argv = [
-            command.argv[0],
-            *(word.text for word in command.words if variables or word.index in in_argv),
-        ]
-        if variables:
-            self._plan.unset = [name for name in FLAG_VARIABLES if self._machine.getenv(name)]
-        return self._parse()
+def _through_the_passes(draft: Draft) -> Draft:
+    command = draft.command
+    if not (command.sources or command.links or command.architecture_options):
+        draft.aside = "nothing-to-do", "it compiles and links nothing"
+        return draft
+    draft.warnings += [f"{path}: ignored, because another user owns it" for path in draft.policy.untrusted]
+    for name, applies in PASSES.items():
+        if applies(draft, command):
+            __import__(f"cudashim.plan.{name}", fromlist=["run"]).run(draft)
+    if not command.sources:
+        draft.aside = "no-source", "it preprocesses no source"
+    return draft
 
-    def _filter_architectures(self, command: Command, policy: Policy) -> Command:
-        from cudashim.plan.architectures import filter_architectures, rewritten
 
-        self._plan.exact = any(rule.globs for rule in policy.architectures)
-        change = filter_architectures(self._machine, self._compiler, command, policy.architectures)
-        if change is None:
-            return command
-        options = command.architecture_options
-        if not all(option.positions for option in options):
-            outside = any(not 0 < word.index < len(command.argv) for option in options for word in option.words)
-            command = self._inline(command, variables=outside)
-        self._plan.argv = rewritten(command, change)
-        self._plan.fixes += change.fixes
-        self._plan.warnings += change.warnings
-        return self._parse()
+def _has_to_do_with_cuda(draft: Draft, command: Command) -> bool:
+    if command.driver.has_host_compiler or any(rule.always for rule in draft.policy.additions):
+        return True
+    pieces = [piece for word in command.words for piece in word.text.split(",")]
+    named = (piece[2:].lstrip(":") if piece[:2] == "-l" else piece.rpartition("/")[2] for piece in pieces)
+    return any(is_cuda_library(library_name(name)) for name in named)
 
-    def _order_includes(self, command: Command, policy: Policy) -> None:
-        from cudashim.plan.includes import IncludePlanner
 
-        plan = self._plan
-        plan.toolchain = toolchain_of(self._machine, self._compiler, command)
-        includes = IncludePlanner(self._machine, command, plan.toolchain, policy)
-        reached = includes.plan()
-        if reached is None and any(word.index < 0 for word in command.words):
-            # Nothing in argv precedes an -Xcompiler in NVCC_PREPEND_FLAGS.
-            self._order_includes(self._inline(command, variables=True), policy)
-            return
-        if reached is None:
-            fix = includes.fixes[-1]
-            raise CudashimError(
-                f'rule "{fix.rule}" needs {fix.path} {fix.detail}, which {self._compiler} adds ahead of any flag'
-            )
-        plan.toolkit, plan.before = includes.toolkit, includes.before
-        plan.argv, plan.after = reached
-        plan.fixes += includes.fixes
+def _unedited(edited: Draft) -> Draft:
+    """Return a draft that knows all that another does, and changes nothing."""
+    draft = Draft(edited.machine, edited.call)
+    for name in ("given", "before", "after", "fixes", "changed", "toolkit", "warnings", "aside", "exact"):
+        setattr(draft, name, getattr(edited, name))
+    return draft

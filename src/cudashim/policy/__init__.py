@@ -1,1 +1,1 @@
-"""Stage 3: the rules, from layered TOML files."""
+"""The rules, from layered TOML files."""

@@ -4,24 +4,23 @@ from __future__ import annotations
 
 import os
 
-from cudashim.errors import UsageError
-from cudashim.installation import data_file, reach_libraries
 from cudashim.policy.discovery import FILE_NAME
 from cudashim.policy.model import BUILT_IN_GROUPS
 from cudashim.policy.schema import read_file, unknown
+from cudashim.system.errors import UsageError
+from cudashim.system.installation import data_file, reach_libraries
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from typing import Any
 
-    from cudashim.store.machine import Machine
+    from cudashim.system.machine import Machine
 
 
 def merge_layers(machine: Machine, project: str | None, chosen: str, with_cuda: bool) -> dict[str, Any]:
     reach_libraries()
     paths = [_shipped()["default"]]
-    if machine.identity(user_file()):
-        paths.append(user_file())
+    paths += filter(machine.identity, [*site_files(), user_file()])
     if project:
         paths.append(project)
     if chosen:
@@ -39,6 +38,14 @@ def merge_layers(machine: Machine, project: str | None, chosen: str, with_cuda: 
     _check_groups(orders, [*BUILT_IN_GROUPS, *policy["groups"]])
     _check_consistent(orders)
     return policy
+
+
+def site_files() -> list[str]:
+    """Return the places of an administrator's policy, the one that counts most last."""
+    import platformdirs
+
+    folders = platformdirs.site_config_dir("cudashim", multipath=True).split(os.pathsep)
+    return [os.path.join(folder, FILE_NAME) for folder in reversed(folders)]
 
 
 def user_file() -> str:

@@ -10,6 +10,18 @@ BUILT_IN_GROUPS = ("toolkit", "env", "vendored", "cuda_wrappers", "stdlib", "lib
 # What `headers` may be: which directories an order applies to, and how much of them.
 WHOLE_DIRECTORY_SCOPES = ("all", "shared")
 CUDA_SCOPES = ("cuda", "older-cuda")
+REPAIRS = (
+    "supported-host-compiler",
+    "complete-gcc-installation",
+    "foreign-system-headers",
+    "glibc-declarations",
+    "dropped-architectures",
+    "environment-parts",
+    "toolkit-libraries",
+    "matching-libraries",
+    "driver-stub",
+    "library-dependencies",
+)
 
 
 class Rule:
@@ -57,3 +69,4 @@ class Policy:
         self.orders = [Order(rule) for rule in rules if rule["table"] == "order"]
         self.additions = [Addition(rule) for rule in rules if rule["table"] == "add"]
         self.architectures = [Architectures(rule) for rule in rules if rule["table"] == "arch"]
+        self.repairs = frozenset(rule["name"] for rule in rules if rule["table"] == "repair")

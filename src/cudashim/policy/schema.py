@@ -4,15 +4,15 @@ from __future__ import annotations
 
 import os
 
-from cudashim.errors import UsageError
-from cudashim.policy.model import BUILT_IN_GROUPS, CUDA_SCOPES, WHOLE_DIRECTORY_SCOPES
+from cudashim.policy.model import BUILT_IN_GROUPS, CUDA_SCOPES, REPAIRS, WHOLE_DIRECTORY_SCOPES
+from cudashim.system.errors import UsageError
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Iterable
     from typing import Any
 
-    from cudashim.store.machine import Machine
+    from cudashim.system.machine import Machine
 
 MAX_BYTES = 256 * 1024
 # key -> its type, or the strings it may be. A `list` is of strings, and may be written as one string.
@@ -27,8 +27,9 @@ _RULES: dict[str, dict[str, Any]] = {
     },
     "arch": {"name": str, "files": list, "min": int, "max": int, "drop_unknown": bool},
     "add": {"name": str, "when": ("named", "always")},
+    "repair": {"name": REPAIRS},
 }
-_REQUIRED = {"order": ("first", "then"), "arch": (), "add": ("name", "when")}
+_REQUIRED = {"order": ("first", "then"), "arch": (), "add": ("name", "when"), "repair": ("name",)}
 _EXPECTED = {
     str: "a string",
     list: "a string or a list of strings",
@@ -39,7 +40,7 @@ _EXPECTED = {
 
 
 def read_file(machine: Machine, path: str) -> dict[str, Any]:
-    """A file's settings, with its rules listed under "rules" and its globs made absolute."""
+    """Return a file's settings, with its rules listed under "rules" and its globs made absolute."""
     document = _parse(machine, path)
     tables = {table: document.pop(table, []) for table in _RULES}
     settings = _checked(document, {**_TOP, **dict.fromkeys(_RULES)}, f"{path}:")
@@ -129,7 +130,7 @@ def _rule(machine: Machine, table: str, row: dict[str, Any], path: str, number: 
 
 
 def _absolute(machine: Machine, globs: list[str], policy_file: str) -> list[str]:
-    """Each glob from the root, both as written and with the links in its literal start resolved."""
+    """Return each glob from the root, both as written and with the links in its literal start resolved."""
     from glob import escape, has_magic
 
     absolute = []

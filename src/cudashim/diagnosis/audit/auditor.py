@@ -7,18 +7,19 @@ import sys
 from collections import Counter
 from typing import TYPE_CHECKING
 
+from cudashim.cuda.ambient import ambient_toolkit, configured_toolkit
 from cudashim.diagnosis.audit.build_files import Builds
 from cudashim.diagnosis.audit.changes import Changes, remade
 from cudashim.diagnosis.audit.depfiles import DepfileReader
 from cudashim.diagnosis.audit.ninja_deps import read_ninja_deps
-from cudashim.diagnosis.audit.origins import GONE, UNJUDGED, Origins
+from cudashim.diagnosis.audit.origins import GONE, STRAY, UNJUDGED, Origins
 from cudashim.diagnosis.audit.placing import is_inside, physical, placed
 from cudashim.diagnosis.audit.precompiled import read_precompiled
 from cudashim.diagnosis.audit.records import SYSTEM_HEADER, VANISHED, Catalogue
 from cudashim.diagnosis.audit.result import Audit, Judged
 from cudashim.diagnosis.audit.toolkits import Evidence, Witness
 from cudashim.diagnosis.audit.tree import objects_behind
-from cudashim.toolchain.ambient import ambient_toolkit, configured_toolkit
+from cudashim.intercept.ledger import Ledger
 
 if TYPE_CHECKING:
     from collections.abc import Callable, Iterator
@@ -26,7 +27,7 @@ if TYPE_CHECKING:
     from cudashim.diagnosis.audit.build_files import Build
     from cudashim.diagnosis.audit.records import Record
     from cudashim.diagnosis.audit.tree import Tree
-    from cudashim.store.machine import Machine
+    from cudashim.system.machine import Machine
 
 
 def audit(machine: Machine, tree: Tree, advance: Callable[[int], None] = lambda size: None) -> Audit:
@@ -36,9 +37,9 @@ def audit(machine: Machine, tree: Tree, advance: Callable[[int], None] = lambda 
     present = [record for record in records if os.path.exists(record.output)]
     auditor.result.objects_gone = bool(records) and not present
     auditor.judge(present or records)
-    if not tree.bounded:  # A glance is only after findings.
+    auditor.note_unrecorded(tree, present)
+    if not tree.bounded:  # A glance has no time for this.
         auditor.note_outdated(present)
-        auditor.note_unrecorded(tree, present)
     return auditor.result
 
 
@@ -48,6 +49,7 @@ class Auditor:
         self._builds = Builds(machine)
         self._origins: dict[str, Origins] = {}
         self.catalogue = Catalogue(machine)
+        self._ledger = Ledger(machine)
         self.result = Audit(root)
 
     def read(self, tree: Tree, advance: Callable[[int], None]) -> Iterator[Record]:
@@ -114,7 +116,7 @@ class Auditor:
 
         for path in filter(lacks_record, tree.objects):
             self._note_gap("no-record", path)
-        for link in {machine.real(link): link for link in tree.links}.values():
+        for link in {machine.real(link): link for link in tree.links if not tree.bounded}.values():
             apart = not is_inside(machine, link, tree.root) and not is_inside(machine, tree.root, link)
             if apart and any(map(lacks_record, objects_behind(link))):
                 self._note_gap("linked-directory", link)
@@ -158,6 +160,8 @@ class Auditor:
         for origin, number in sorted(first.items(), key=lambda item: item[1]):
             if origin and (settled := origins.settle(origin, record.cwd, record.source)):
                 headers[settled] = sys.intern(f"{settled.folder}/{self.catalogue.headers[number].name}")
+        if self._ledger.was_built(record.output) and any(one.verdict == STRAY and one.fixable for one in headers):
+            headers = {}  # Its depfile is left over from an earlier compile.
         return Judged(record.output, record.source, build, evidence, headers)
 
     def _conclude(self) -> None:
@@ -181,6 +185,8 @@ class Auditor:
             (result.rebuild if inside else result.outside).append(output)
 
     def _note_gap(self, kind: str, path: str) -> None:
+        if self._ledger.was_built(path):
+            return
         paths = self.result.gaps.setdefault(kind, [])
         if paths[-1:] != [path]:
             paths.append(path)

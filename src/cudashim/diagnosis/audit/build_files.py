@@ -7,16 +7,17 @@ import re
 from functools import cached_property
 from typing import TYPE_CHECKING
 
-from cudashim.errors import CudashimError
-from cudashim.toolchain.ambient import toolkit_of_nvcc
-from cudashim.toolchain.lookup import beside_its_profile
-from cudashim.toolchain.toolkit import toolkit_at, toolkit_owning
+from cudashim.compilers.lookup import beside_its_profile
+from cudashim.cuda.ambient import toolkit_of_nvcc
+from cudashim.cuda.cmake_tree import configured_nvcc
+from cudashim.cuda.toolkit import toolkit_at, toolkit_owning
+from cudashim.system.errors import CudashimError
 
 if TYPE_CHECKING:
     from collections.abc import Iterable
 
-    from cudashim.store.machine import Machine
-    from cudashim.toolchain.toolkit import Toolkit
+    from cudashim.cuda.toolkit import Toolkit
+    from cudashim.system.machine import Machine
 
 # In order of authority. A generated tree has one of the first two.
 BUILD_FILES = ("CMakeCache.txt", "build.ninja", "GNUmakefile", "Makefile", "makefile")
@@ -26,7 +27,6 @@ _TELLING_BYTES = 4 << 20
 _USER_HEADERS_ONLY = re.compile(r"(?<![\w-])-MMD?\b|-(nonsystem|user)-dependencies")
 _CMAKE_TARGET = re.compile(r".*/CMakeFiles/[^/]+\.dir(?=/)")
 _CMAKE_ROOT = re.compile(r'^set\(CMAKE_CUDA_COMPILER_TOOLKIT_ROOT "(.+)"\)', re.M)
-_CMAKE_NVCC = re.compile(r"^(?:CMAKE_CUDA_COMPILER|CUDA(?:Toolkit)?_NVCC_EXECUTABLE):\w+=(/.*nvcc)\r?$", re.M)
 _ABSOLUTE_PATH = re.compile(r"""(?:^|[\s=,'"]|-I|-isystem)(/(?:[^\s,;'"$\\]|[$\\] )+)|['"](/[^'"\n]+)['"]""", re.M)
 
 
@@ -46,15 +46,15 @@ class Build:
             versions = sorted(self._machine.names(f"{self.folder}/CMakeFiles"), reverse=True)
             texts = (self._text(f"CMakeFiles/{name}/CMakeCUDACompiler.cmake") for name in versions if name[0].isdigit())
             roots = [toolkit_at(self._machine, root) for text in texts for root in _CMAKE_ROOT.findall(text)]
-            named = map(self._toolkit_of, _CMAKE_NVCC.findall(self._text(self.file)))
-            return next(filter(None, named), None) or next(filter(None, roots), None)
+            nvcc = configured_nvcc(self._machine, self.folder)
+            return (self._toolkit_of(nvcc) if nvcc else None) or next(filter(None, roots), None)
         return self._only(map(self._toolkit_of, self._nvcc_paths)) if self.file == "build.ninja" else None
 
     @cached_property
     def mentioned_toolkit(self) -> Toolkit | None:
         """The one whose compiler, root or headers its files name."""
         machine = self._machine
-        owners = (toolkit_at(machine, path) or toolkit_owning(machine, path) for path in self._paths)
+        owners = (toolkit_at(machine, path) or toolkit_owning(machine, path) for path in self.paths)
         complete = (toolkit for toolkit in owners if toolkit and machine.is_file(toolkit.nvcc))
         return self._only(map(self._toolkit_of, self._nvcc_paths)) or self._only(complete)
 
@@ -87,19 +87,25 @@ class Build:
         program = {"CMakeCache.txt": ["cmake", "--build"], "build.ninja": ["ninja", "-C"]}
         return [*program.get(self.file, ["make", "-C"]), folder]
 
+    def cleaning(self, folder: str) -> list[str]:
+        """Return the command that removes its objects, given a spelling of its folder; empty if it has none."""
+        if self.file in _GENERATED:
+            return [*self.command(folder), "--target" if self.file == "CMakeCache.txt" else "-t", "clean"]
+        return [*self.command(folder), "clean"] if re.search(r"^clean *:", self._commands, re.M) else []
+
     @cached_property
     def _commands(self) -> str:
         names = ("build.ninja", "CMakeFiles/rules.ninja", "compile_commands.json")
         return "\n".join(map(self._text, dict.fromkeys([self.file, *names])))
 
     @cached_property
-    def _paths(self) -> list[str]:
+    def paths(self) -> list[str]:
         found = dict.fromkeys(bare or quoted for bare, quoted in _ABSOLUTE_PATH.findall(self._commands))
         return [path.replace("$ ", " ").replace("\\ ", " ") for path in found]
 
     @property
     def _nvcc_paths(self) -> list[str]:
-        return [path for path in self._paths if path.endswith("/nvcc")]
+        return [path for path in self.paths if path.endswith("/nvcc")]
 
     def _toolkit_of(self, nvcc: str) -> Toolkit | None:
         machine = self._machine
@@ -116,11 +122,7 @@ class Build:
         return distinct.popitem()[1] if len(distinct) == 1 else None
 
     def _text(self, name: str) -> str:
-        path = os.path.join(self.folder, name)
-        try:
-            return os.fsdecode(self._machine.read(path, _TELLING_BYTES)) if self._machine.is_file(path) else ""
-        except OSError:
-            return ""
+        return self._machine.text(os.path.join(self.folder, name), _TELLING_BYTES)
 
 
 class Builds:

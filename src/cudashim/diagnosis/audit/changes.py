@@ -10,13 +10,13 @@ import stat
 from functools import cache
 from typing import TYPE_CHECKING
 
+from cudashim.cuda.environments import in_environment
+from cudashim.cuda.toolkit import toolkit_owning
 from cudashim.diagnosis.audit.records import VANISHED
-from cudashim.search.environments import in_environment
-from cudashim.toolchain.toolkit import toolkit_owning
 
 if TYPE_CHECKING:
     from cudashim.diagnosis.audit.records import Catalogue, Record
-    from cudashim.store.machine import Machine
+    from cudashim.system.machine import Machine
 
 
 class Changes(dict[int, int]):

@@ -8,13 +8,13 @@ import re
 from typing import TYPE_CHECKING
 
 from cudashim.diagnosis.audit.records import make_record
-from cudashim.errors import UsageError
+from cudashim.system.errors import UsageError
 
 if TYPE_CHECKING:
     from collections.abc import Iterator
 
     from cudashim.diagnosis.audit.records import Catalogue, Record
-    from cudashim.store.machine import Machine
+    from cudashim.system.machine import Machine
 
 SUFFIXES = (".d", ".dep", ".Po", ".Plo", ".o.depend")
 MAX_BYTES = 64 << 20

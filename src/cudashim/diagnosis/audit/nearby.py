@@ -11,18 +11,19 @@ from cudashim.diagnosis.audit.tree import NINJA_LOG, Tree
 if TYPE_CHECKING:
     from collections.abc import Iterable, Iterator
 
-    from cudashim.store.machine import Machine
+    from cudashim.system.machine import Machine
 
 _TREE_MARKERS = frozenset([*BUILD_FILES[:2], NINJA_LOG])
 _PROJECT_MARKERS = frozenset([*BUILD_FILES, NINJA_LOG, "CMakeLists.txt", "meson.build", "setup.py", "pyproject.toml"])
 _MAX_TREES = 16
 _MAX_CHILDREN = 200
-_MAX_ENTRIES = 50_000
+_MAX_ENTRIES = 200_000
 _GLANCE = 2000
 
 
-def nearby_trees(machine: Machine, compile_folders: Iterable[str] = ()) -> Iterator[Tree]:
-    """The trees in which compilers ran, the working directory's build folders, and what else it holds."""
+def nearby_trees(machine: Machine, compile_folders: Iterable[str] = (), named: Iterable[str] = ()) -> Iterator[Tree]:
+    """Yield the trees in which compilers ran. Without such a tree, yield those that a command names, the working
+    directory's build folders, and what else it holds."""
     builds = Builds(machine)
     roots, configured = [], set()
     for folder in dict.fromkeys(compile_folders):
@@ -36,7 +37,7 @@ def nearby_trees(machine: Machine, compile_folders: Iterable[str] = ()) -> Itera
     if configured:  # What lies beside the trees that were built is another build's.
         roots = [root for root in roots if root in configured or not any(t.startswith(f"{root}/") for t in configured)]
     else:
-        roots += [*_build_folders(machine), here]
+        roots += [*named, *_build_folders(machine), here]
 
     # Side by side, two configured trees are two builds, which need not agree.
     distinct = list(dict.fromkeys(map(machine.real, roots)))[:_MAX_TREES]
@@ -46,7 +47,7 @@ def nearby_trees(machine: Machine, compile_folders: Iterable[str] = ()) -> Itera
         deep = is_build or bool(machine.among(root, _PROJECT_MARKERS))
         tree = Tree(
             root,
-            max(budget, 1) if deep else _GLANCE if root in compiled_in else 1,
+            max(budget, 1) if deep or root in compiled_in else _GLANCE,
             apart=frozenset(distinct) if not machine.among(root, _TREE_MARKERS) else frozenset(),
         )
         budget -= tree.entries

@@ -8,7 +8,7 @@ from array import array
 from typing import TYPE_CHECKING
 
 from cudashim.diagnosis.audit.records import make_record
-from cudashim.errors import UsageError
+from cudashim.system.errors import UsageError
 
 if TYPE_CHECKING:
     from collections.abc import Callable, Iterator

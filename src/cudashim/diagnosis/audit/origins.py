@@ -5,22 +5,20 @@ from __future__ import annotations
 import os
 from typing import TYPE_CHECKING, NamedTuple
 
+from cudashim.compilers.command import FLAG, OWN, SYSTEM, Mention
+from cudashim.cuda.names import CCCL
+from cudashim.cuda.versions import component_of
 from cudashim.diagnosis.audit.records import VANISHED
-from cudashim.diagnosis.components import component_of, release_of
-from cudashim.parse.command import OWN, SYSTEM, Command, Mention
-from cudashim.parse.options import INPUT, Option
+from cudashim.diagnosis.components import release_of
+from cudashim.plan.groups import Classifier
+from cudashim.plan.order import Directory
+from cudashim.plan.overlap import differ
 from cudashim.policy.discovery import load_policy
-from cudashim.search.cuda_names import CCCL
-from cudashim.search.groups import Classifier
-from cudashim.search.order import Directory
-from cudashim.search.overlap import differ
-from cudashim.store.machine import Machine
-from cudashim.toolchain.facts import HostFacts
-from cudashim.toolchain.toolchain import Toolchain
+from cudashim.system.machine import Machine
 
 if TYPE_CHECKING:
+    from cudashim.cuda.toolkit import Toolkit
     from cudashim.diagnosis.audit.records import Catalogue, Header
-    from cudashim.toolchain.toolkit import Toolkit
 
 TOOLKIT, VENDORED, STRAY, UNJUDGED, GONE = "toolkit", "vendored", "stray", "unjudged", "gone"
 _SYSTEM_DIRECTORIES = ("/usr/include", "/usr/local/include")
@@ -74,7 +72,15 @@ class Origins(dict[int, "Origin | None"]):
             return origin._replace(verdict=GONE)
         # Neither a faithful copy nor a header that the toolkit lacks has displaced anything.
         rivals = [folder for folder in self._includes if machine.is_file(f"{folder}/{header.name}")]
-        return origin if rivals and all(differ(machine, one, header.folder, header.name) for one in rivals) else None
+        return origin if rivals and all(self._differs(one, header) for one in rivals) else None
+
+    def _differs(self, own: str, header: Header) -> bool:
+        """A CCCL of the toolkit's own release is left in place, so it is no stray whatever its files hold."""
+        tree = header.name.partition("/")[0]
+        return all(
+            differ(self._machine, own, header.folder, name)
+            for name in {tree if tree in CCCL else header.name, header.name}
+        )
 
     def _judge_tree(self, spelled: str, name: str) -> Origin:
         machine = self._machine
@@ -91,12 +97,10 @@ class Origins(dict[int, "Origin | None"]):
         return Origin(STRAY if self._toolkit else UNJUDGED, folder, real, component, release)
 
     def _settle(self, origin: Origin, machine: Machine, source: str) -> Origin | None:
-        command = Command([], "gcc")
-        command.sources.append(Option(INPUT, "", source, [], 0))
         policy = load_policy(machine, [source])
-        classifier = Classifier(machine, command, Toolchain("", HostFacts({})), self._toolkit, policy)
+        classifier = Classifier(machine, [source], self._toolkit, policy)
         spelled, real = (
-            Directory(Mention(path, (SYSTEM, OWN, 0), ""), machine.identity(path))
+            Directory(Mention(path, (SYSTEM, FLAG, OWN, 0), ""), machine.identity(path))
             for path in (origin.folder, origin.real)
         )
         classifier.classify(spelled)

@@ -10,7 +10,7 @@ if TYPE_CHECKING:
 
     from cudashim.diagnosis.audit.records import Record
     from cudashim.diagnosis.audit.tree import Tree
-    from cudashim.store.machine import Machine
+    from cudashim.system.machine import Machine
 
 
 def is_inside(machine: Machine, folder: str, root: str) -> bool:

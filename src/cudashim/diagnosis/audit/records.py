@@ -7,16 +7,16 @@ import re
 from array import array
 from typing import TYPE_CHECKING, NamedTuple
 
-from cudashim.parse.host import LANGUAGE_OF_SUFFIX
-from cudashim.search.cuda_names import CCCL, is_cuda_name
-from cudashim.search.environments import environment_prefix
-from cudashim.store.views import behind_view
-from cudashim.toolchain.versions import cccl_version
+from cudashim.compilers.names import LANGUAGE_OF_SUFFIX
+from cudashim.cuda.environments import environment_prefix
+from cudashim.cuda.names import CCCL, is_cuda_name
+from cudashim.cuda.versions import cccl_version
+from cudashim.system.views import behind_view
 
 if TYPE_CHECKING:
     from collections.abc import Iterable
 
-    from cudashim.store.machine import Machine
+    from cudashim.system.machine import Machine
 
 # Every listed path gets a number: one of these, or the place of a CUDA header in `Catalogue.headers`.
 IRRELEVANT, SYSTEM_HEADER, VANISHED = range(3)
@@ -103,7 +103,7 @@ class Catalogue:
             return bool(machine.identity(f"{include}/{telling}")) or (
                 name == "cub" and bool(cccl_version(machine, include))
             )
-        return name in ("crt", "cooperative_groups", "nvtx3") and self._is_cuda_directory(include)
+        return name in ("crt", "cooperative_groups") and self._is_cuda_directory(include)
 
     def _is_cuda_directory(self, folder: str) -> bool:
         machine = self._machine
@@ -112,9 +112,4 @@ class Catalogue:
 
     def _is_nvidias(self, folder: str, name: str) -> bool:
         """Projects have a `cuda.h` or a `math_functions.h` of their own."""
-        try:
-            return self._is_cuda_directory(folder) or b"NVIDIA" in self._machine.read(
-                f"{folder}/{name}", _NOTICE_WITHIN
-            )
-        except OSError:
-            return False
+        return self._is_cuda_directory(folder) or "NVIDIA" in self._machine.text(f"{folder}/{name}", _NOTICE_WITHIN)

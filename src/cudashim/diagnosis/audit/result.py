@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING, Any, NamedTuple
 
+from cudashim.cuda.versions import dotted
 from cudashim.diagnosis.audit.origins import STRAY, VENDORED
-from cudashim.toolchain.versions import dotted
 
 if TYPE_CHECKING:
     from cudashim.diagnosis.audit.build_files import Build

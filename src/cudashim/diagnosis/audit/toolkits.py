@@ -4,13 +4,13 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING, NamedTuple
 
-from cudashim.toolchain.toolkit import RUNTIME_HEADER, toolkit_owning
+from cudashim.cuda.toolkit import RUNTIME_HEADER, toolkit_owning
 
 if TYPE_CHECKING:
+    from cudashim.cuda.toolkit import Toolkit
     from cudashim.diagnosis.audit.build_files import Build
     from cudashim.diagnosis.audit.records import Catalogue, Record
-    from cudashim.store.machine import Machine
-    from cudashim.toolchain.toolkit import Toolkit
+    from cudashim.system.machine import Machine
 
 # What a header says about the compiler, the most telling first.
 _NVCC_ADDED_IT, _RUNTIME, _OTHER_PART, _NO_COMPILER = range(4)

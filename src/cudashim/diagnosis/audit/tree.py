@@ -6,7 +6,10 @@ import os
 import re
 from collections import deque
 
+from cudashim.cuda.cmake_tree import cmake_cache, cmake_root
+from cudashim.cuda.environments import PROJECT_FILES
 from cudashim.diagnosis.audit import depfiles, precompiled
+from cudashim.system.machine import Machine
 
 NINJA_LOG = ".ninja_deps"
 # What build systems compile to test a compiler, and what nobody built here.
@@ -14,6 +17,7 @@ _PASSED_OVER = re.compile(r"CompilerId\w*|CMakeTmp|CMakeScratch|meson-private|\.
 _ENVIRONMENT_MARKERS = frozenset(["conda-meta", "pyvenv.cfg"])
 # Device links and other languages include no CUDA header.
 _NOT_FROM_C = re.compile(r"(dlink|device_link|intermediate_link|\.(s|asm|[fF](\d\d)?|rcgu|rs|swift|ispc))\.o(bj)?$")
+_SOURCE_SUFFIXES = (".c", ".cc", ".cpp", ".cxx", ".c++", ".C", ".cu")
 _ENTRIES_BEHIND_A_LINK = 20_000
 
 
@@ -27,6 +31,9 @@ class Tree:
         self.depfiles: list[str] = []
         self.precompiled: list[str] = []
         self.objects: list[str] = []
+        self.archives: list[str] = []
+        # The names of the C, C++ and CUDA sources, less their suffixes.
+        self.stems: set[str] = set()
         self.unreadable: list[str] = []
         # Links to directories. They are not followed: they often lead to sources, a toolkit or another build.
         self.links: list[str] = []
@@ -63,10 +70,30 @@ class Tree:
             name
         ):
             kind = self.objects
+        elif name.endswith(".a"):
+            kind = self.archives
         else:
+            self.stems.update([name.partition(".")[0]] if name.endswith(_SOURCE_SUFFIXES) else [])
             return
         if entry.is_file():
             kind.append(entry.path)
+
+
+def source_stems(machine: Machine, folders: list[str]) -> set[str] | None:
+    """Return the names of the sources of the projects around some folders; None if there are too many to look at."""
+    homes = [
+        cmake_cache(machine, cmake_root(Machine({}, folder, machine))).get("CMAKE_HOME_DIRECTORY") for folder in folders
+    ]
+    above = [path for folder in folders for path in machine.ancestors(folder) if machine.among(path, PROJECT_FILES)]
+    roots = sorted({*folders, *above, *filter(None, homes)})
+    trees = [
+        Tree(root, _ENTRIES_BEHIND_A_LINK) for root in roots if not root.startswith(tuple(f"{one}/" for one in roots))
+    ]
+    return (
+        None
+        if any(tree.entries >= _ENTRIES_BEHIND_A_LINK for tree in trees)
+        else set().union(*(tree.stems for tree in trees))
+    )
 
 
 def objects_behind(link: str) -> list[str]:

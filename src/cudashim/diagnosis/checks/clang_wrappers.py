@@ -2,13 +2,15 @@
 
 from __future__ import annotations
 
+import os
 import re
 from typing import TYPE_CHECKING
 
-from cudashim.diagnosis.checks.other_compilers import versioned
+from cudashim.compilers.facts import host_facts
+from cudashim.cuda.hosts import host_compilers
+from cudashim.cuda.versions import dotted
 from cudashim.diagnosis.finding import Finding
 from cudashim.diagnosis.pasting import quoted
-from cudashim.toolchain.versions import dotted
 
 if TYPE_CHECKING:
     from collections.abc import Iterator
@@ -21,12 +23,13 @@ _MACRO = re.compile(r"define __noinline__[\s\\]+__attribute__")
 
 
 def check(compile: Compile) -> Iterator[Finding]:
-    machine, toolchain, toolkit = compile.machine, compile.plan.toolchain, compile.plan.toolkit
+    machine, toolchain, toolkit = compile.machine, compile.draft.toolchain, compile.draft.toolkit
     if compile.nvcc or not (compile.is_cuda and toolchain and toolkit):
         return
     unwrapped = not (compile.holder(_CLASHING) or "").endswith("/cuda_wrappers")
     if unwrapped and "((__noinline__" in compile.text(_CLASHING) and _MACRO.search(compile.text("crt/host_defines.h")):
-        newer = [path for major, path in versioned(machine, "clang++").items() if major >= _WRAPPED_SINCE]
+        clangs = (path for path in host_compilers(machine) if "clang" in os.path.basename(path))
+        newer = [path for path in clangs if host_facts(machine, path, "c++", []).version >= (_WRAPPED_SINCE,)]
         yield Finding(
             "clang-wrappers",
             f"{toolchain.compiler} (clang {dotted(toolchain.host.version)}) cannot compile <memory> as CUDA"

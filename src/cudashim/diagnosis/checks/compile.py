@@ -4,48 +4,40 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING, NamedTuple
 
-from cudashim.diagnosis.components import holder_of
-from cudashim.launch.invocation import resolve
-from cudashim.launch.prepare import plan_invocation
+from cudashim.plan.call import resolve
+from cudashim.plan.planner import plan_call
 
 if TYPE_CHECKING:
-    from cudashim.launch.invocation import Invocation
-    from cudashim.plan.model import Plan
-    from cudashim.store.machine import Machine
-    from cudashim.toolchain.facts import NvccFacts
+    from cudashim.compilers.facts import NvccFacts
+    from cudashim.plan.draft import Draft
+    from cudashim.system.machine import Machine
 
 
 class Compile(NamedTuple):
     machine: Machine
-    invocation: Invocation
-    plan: Plan
+    draft: Draft
 
     @property
     def nvcc(self) -> NvccFacts | None:
-        return self.plan.toolchain.nvcc if self.plan.toolchain else None
+        return self.draft.toolchain.nvcc if self.draft.toolchain else None
 
     @property
     def is_cuda(self) -> bool:
-        return self.plan.command is not None and self.plan.command.language == "cuda"
+        return self.draft.given is not None and self.draft.given.language == "cuda"
 
     @property
     def words(self) -> list[str]:
-        """With response files and nvcc's variables expanded."""
-        return [word.text for word in self.plan.command.words] if self.plan.command else []
+        """Return the command's words, with response files and nvcc's variables expanded."""
+        return [word.text for word in self.draft.given.words] if self.draft.given else []
 
     def holder(self, header: str) -> str | None:
-        """The directory in which the edited command finds <header>."""
-        return holder_of(self.machine, (directory.path for directory in self.plan.after), header)
+        """Return the directory whose <header> the edited command finds. For a view, that is the one which it shows."""
+        return next((one.source(self.machine) for one in self.draft.after if one.has(self.machine, header)), None)
 
     def text(self, header: str) -> str:
-        """The contents of <header>; empty if it is not found."""
-        folder = self.holder(header)
-        try:
-            return self.machine.read(f"{folder}/{header}").decode(errors="replace") if folder else ""
-        except OSError:
-            return ""
+        """Return the contents of <header>; empty if it is not found."""
+        return self.machine.text(f"{folder}/{header}") if (folder := self.holder(header)) else ""
 
 
 def planned(machine: Machine, words: list[str]) -> Compile:
-    invocation = resolve(machine, words)
-    return Compile(machine, invocation, plan_invocation(machine, invocation))
+    return Compile(machine, plan_call(machine, resolve(machine, words)))

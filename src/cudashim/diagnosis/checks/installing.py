@@ -4,14 +4,14 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING, NamedTuple
 
+from cudashim.cuda.versions import dotted
 from cudashim.diagnosis.packages import conda_install, conda_prefix_of, pip_install, site_of
 from cudashim.diagnosis.pasting import command_line
-from cudashim.toolchain.versions import dotted
 
 if TYPE_CHECKING:
     from collections.abc import Sequence
 
-    from cudashim.store.machine import Machine
+    from cudashim.system.machine import Machine
 
 
 class Part(NamedTuple):

@@ -4,10 +4,10 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING
 
+from cudashim.cuda.versions import dotted
 from cudashim.diagnosis.checks.installing import RUNTIME, install_command
 from cudashim.diagnosis.finding import Finding
 from cudashim.diagnosis.packages import owner_of, pip_install, site_of, wheels_in
-from cudashim.toolchain.versions import dotted
 
 if TYPE_CHECKING:
     from collections.abc import Iterator
@@ -18,7 +18,7 @@ _COMPILER_WHEELS = ("nvidia-cuda-nvcc", "nvidia-cuda-crt", "nvidia-nvvm")
 
 
 def check(compile: Compile) -> Iterator[Finding]:
-    machine, toolkit, nvcc = compile.machine, compile.plan.toolkit, compile.nvcc
+    machine, toolkit, nvcc = compile.machine, compile.draft.toolkit, compile.nvcc
     if not (nvcc and nvcc.version and toolkit and (release := toolkit.version)):
         return
     site = site_of(machine, toolkit.root)

@@ -5,9 +5,9 @@ from __future__ import annotations
 import os
 from typing import TYPE_CHECKING
 
-from cudashim.diagnosis.checks.includes import unresolved_includes
 from cudashim.diagnosis.checks.installing import CCCL, CRT, CURAND, PARTS, RUNTIME, install_command
 from cudashim.diagnosis.finding import Finding
+from cudashim.plan.includes import Walk
 
 if TYPE_CHECKING:
     from collections.abc import Iterator
@@ -23,11 +23,12 @@ def check(compile: Compile) -> Iterator[Finding]:
 
 def check_sources(compile: Compile) -> Iterator[Finding]:
     """For what the sources include, which takes reading their headers."""
-    return _missing(compile, unresolved_includes(compile))
+    includes = Walk.of(compile.draft).includes(compile.draft.sources)
+    return _missing(compile, ((one.header, one.includer) for one in includes if one.certain and not one.found))
 
 
 def _missing(compile: Compile, needed: Iterator[tuple[str, str]]) -> Iterator[Finding]:
-    if not (compile.plan.toolkit or (compile.nvcc and compile.nvcc.version)):
+    if not (compile.draft.toolkit or (compile.nvcc and compile.nvcc.version)):
         return
     for header, user in needed:
         part = _part_with(header)
@@ -37,7 +38,7 @@ def _missing(compile: Compile, needed: Iterator[tuple[str, str]]) -> Iterator[Fi
 
 
 def _finding(compile: Compile, part: Part, summary: str) -> Finding:
-    toolkit, nvcc = compile.plan.toolkit, compile.nvcc
+    toolkit, nvcc = compile.draft.toolkit, compile.nvcc
     root = toolkit.root if toolkit else nvcc.root if nvcc else ""
     release = (toolkit.version if toolkit else ()) or (nvcc.version[:2] if nvcc else ())
     advice = f"It comes with {part.title}: {part.conda} from conda, {part.wheel(release)} from pip. Install it:"
@@ -46,7 +47,7 @@ def _finding(compile: Compile, part: Part, summary: str) -> Finding:
 
 def _needed(compile: Compile) -> Iterator[tuple[str, str]]:
     if compile.is_cuda:
-        name = os.path.basename(compile.invocation.compiler)
+        name = os.path.basename(compile.draft.compiler)
         yield from ((part.headers[0], name) for part in ((RUNTIME, CRT) if compile.nvcc else (RUNTIME, CRT, CURAND)))
     if not compile.holder("nv/target") and "<nv/target>" in compile.text("cuda_fp16.h"):
         yield "nv/target", "cuda_fp16.h"

@@ -5,12 +5,12 @@ from __future__ import annotations
 import os
 from typing import TYPE_CHECKING
 
+from cudashim.cuda.versions import declared_version, dotted
 from cudashim.diagnosis.checks.installing import CCCL, install_command
 from cudashim.diagnosis.finding import Finding
 from cudashim.diagnosis.packages import owner_of
 from cudashim.diagnosis.pasting import command_line
-from cudashim.store.views import behind_view
-from cudashim.toolchain.versions import declared_version, dotted
+from cudashim.system.views import behind_view
 
 if TYPE_CHECKING:
     from collections.abc import Iterator
@@ -19,7 +19,7 @@ if TYPE_CHECKING:
 
 
 def check(compile: Compile) -> Iterator[Finding]:
-    machine, toolkit = compile.machine, compile.plan.toolkit
+    machine, toolkit = compile.machine, compile.draft.toolkit
     cub, thrust = compile.holder("cub/version.cuh"), compile.holder("thrust/version.h")
     if not (cub and thrust):
         return

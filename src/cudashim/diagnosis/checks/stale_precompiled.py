@@ -10,7 +10,7 @@ from cudashim.diagnosis.audit.records import VANISHED, Catalogue
 from cudashim.diagnosis.components import release_of
 from cudashim.diagnosis.finding import Finding
 from cudashim.diagnosis.pasting import command_line, short_path
-from cudashim.search.overlap import differ
+from cudashim.plan.overlap import differ
 
 if TYPE_CHECKING:
     from collections.abc import Iterator

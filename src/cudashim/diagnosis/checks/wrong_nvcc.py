@@ -4,10 +4,10 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING
 
+from cudashim.cuda.versions import dotted
 from cudashim.diagnosis.finding import Finding
 from cudashim.diagnosis.pasting import quoted
-from cudashim.plan.nvcc_checks import other_toolkits
-from cudashim.toolchain.versions import dotted
+from cudashim.plan.nvcc_checks import wrong_nvcc
 
 if TYPE_CHECKING:
     from collections.abc import Iterator
@@ -16,22 +16,15 @@ if TYPE_CHECKING:
 
 
 def check(compile: Compile) -> Iterator[Finding]:
-    machine, toolkit = compile.machine, compile.plan.toolkit
-    if not (compile.nvcc and toolkit and toolkit.version):
+    machine, toolkit = compile.machine, compile.draft.toolkit
+    if not (compile.nvcc and toolkit and (wrong := wrong_nvcc(compile.draft))):
         return
-    for what, other in other_toolkits(machine, compile.plan):
-        if other.version in ((), toolkit.version):
-            continue
-        summary = (
-            f"{compile.invocation.compiler} is CUDA {dotted(toolkit.version)}, but {what} is"
-            f" CUDA {dotted(other.version)}: probably the wrong nvcc."
-        )
-        if machine.is_program(other.nvcc):
-            advice = f"To build with CUDA {dotted(other.version)}, run this, then configure the build afresh:"
-            remedy = [f'export PATH={quoted(f"{other.root}/bin")}:"$PATH"', f"export CUDA_HOME={quoted(other.root)}"]
-            remedy += [f"export CUDACXX={quoted(other.nvcc)}"] if machine.getenv("CUDACXX") else []
-        else:
-            advice = f"{other.root} has no nvcc. Stop naming it, and name the toolkit that has:"
-            remedy = [f"export CUDA_HOME={quoted(toolkit.root)}"]
-        yield Finding("wrong-nvcc", summary, advice, remedy)
-        return
+    summary, other = wrong
+    if machine.is_program(other.nvcc):
+        advice = f"To build with CUDA {dotted(other.version)}, run this, then configure the build afresh:"
+        remedy = [f'export PATH={quoted(f"{other.root}/bin")}:"$PATH"', f"export CUDA_HOME={quoted(other.root)}"]
+        remedy += [f"export CUDACXX={quoted(other.nvcc)}"] if machine.getenv("CUDACXX") else []
+    else:
+        advice = f"{other.root} has no nvcc. Stop naming it, and name the toolkit that has:"
+        remedy = [f"export CUDA_HOME={quoted(toolkit.root)}"]
+    yield Finding("wrong-nvcc", f"{summary}.", advice, remedy)

@@ -8,7 +8,7 @@ import re
 from typing import TYPE_CHECKING, Any
 
 from cudashim.diagnosis.database.command_text import CommandText
-from cudashim.errors import UsageError
+from cudashim.system.errors import UsageError
 
 if TYPE_CHECKING:
     from collections.abc import Iterator

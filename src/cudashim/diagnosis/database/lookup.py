@@ -6,11 +6,11 @@ import os
 from typing import TYPE_CHECKING
 
 from cudashim.diagnosis.database.entries import FILE_NAME, Database
-from cudashim.errors import UsageError
+from cudashim.system.errors import UsageError
 
 if TYPE_CHECKING:
     from cudashim.diagnosis.database.entries import Entry
-    from cudashim.store.machine import Machine
+    from cudashim.system.machine import Machine
 
 
 def nearest_database(machine: Machine, source: str) -> str:

@@ -5,17 +5,20 @@ from __future__ import annotations
 import io
 from typing import TYPE_CHECKING
 
+from cudashim.compilers.words import UnparsableError
 from cudashim.diagnosis.checks.compile import planned
-from cudashim.diagnosis.database.for_clangd import respelled
+from cudashim.diagnosis.database.for_clangd import respell
 from cudashim.diagnosis.database.shared_plans import Shape, SharedPlans
-from cudashim.errors import CudashimError, UsageError
-from cudashim.parse.words import UnparsableError
-from cudashim.store.machine import Machine
+from cudashim.launch.plans import apply
+from cudashim.launch.prepare import ready
+from cudashim.system.errors import CudashimError, UsageError
+from cudashim.system.machine import Machine
 
 if TYPE_CHECKING:
     from collections.abc import Callable
 
     from cudashim.diagnosis.database.entries import Database, Entry
+    from cudashim.plan.model import Plan
 
 
 class Rewriter:
@@ -49,25 +52,24 @@ class Rewriter:
         words = entry.words
         shape = self._plans.shape(words, entry.directory)
         try:
-            return self._plans.recall(shape, words) or self._plan(entry, shape)
+            return apply(self._plans.recall(shape) or self._plan(entry, shape), words, {})[1]
         except UsageError as error:
             raise self._database.error(entry.start, str(error)) from error
         except (CudashimError, UnparsableError, OSError) as error:
             self.failures[str(error)] = self.failures.get(str(error), 0) + 1
             return words
 
-    def _plan(self, entry: Entry, shape: Shape) -> list[str]:
+    def _plan(self, entry: Entry, shape: Shape) -> Plan:
         machine = Machine(self._machine.environ, entry.directory, self._machine)
         if not machine.is_dir(entry.directory):
             raise CudashimError(f"{entry.directory}: no such directory")
-        # Equal words must be distinct objects, by which a template tells them apart.
-        words = [word[:1] + word[1:] for word in entry.words]
-        compile = _, invocation, plan = planned(machine, words)
-        if plan.stood_aside.startswith("cannot parse"):
-            raise CudashimError(plan.stood_aside)
-        self.warnings.update(dict.fromkeys(plan.warnings))
-        edited = invocation.wrappers + (
-            respelled(machine, plan) if invocation.family == "nvcc" and plan.after else plan.argv
-        )
-        self._plans.remember(shape, words, compile, edited)
-        return edited
+        draft = planned(machine, entry.words).draft
+        if draft.aside and draft.aside[0] == "unparsable":
+            raise CudashimError(draft.aside[1])
+        self.warnings.update(dict.fromkeys(draft.warnings))
+        plan = ready(draft)
+        if draft.after and draft.driver.has_host_compiler:
+            respell(draft)
+            plan = draft.plan()
+        self._plans.remember(shape, draft, plan)
+        return plan

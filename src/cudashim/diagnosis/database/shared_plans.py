@@ -5,18 +5,18 @@ from __future__ import annotations
 import os
 from typing import TYPE_CHECKING, NamedTuple
 
-from cudashim.launch import recipe
-from cudashim.launch.prepare import templates
+from cudashim.launch import plans
+from cudashim.launch.prepare import serves_shape
 from cudashim.policy.discovery import load_policy
 
 if TYPE_CHECKING:
-    from cudashim.diagnosis.checks.compile import Compile
-    from cudashim.launch.recipe import Template
+    from cudashim.plan.draft import Draft
+    from cudashim.plan.model import Plan
 
 # Entries of one target are neighbours, so old plans can go.
 _MAX_SHAPES = 2048
 _MAX_PAIRS = 50_000
-_BLANK_SOURCE = f"{recipe.BLANK}."
+_BLANK_SOURCE = f"{plans.BLANK}."
 
 
 class Shape(NamedTuple):
@@ -34,20 +34,20 @@ class _Blanks(dict[tuple[str, str], str]):
             self.clear()
         # A list of macros is split for clangd, so it cannot stand in for another.
         is_list = pair[1].startswith("-D") and "," in pair[1]
-        blanked = self[pair] = pair[1] if is_list else recipe.shape(list(pair))[1]
+        blanked = self[pair] = pair[1] if is_list else plans.shape(list(pair))[1]
         return blanked
 
 
 class _Family:
     """The plans of one shape. A source's directory picks a policy, and says whose the CUDA headers near it are."""
 
-    def __init__(self, compile: Compile) -> None:
-        machine = self._machine = compile.machine
-        holders = [directory.path for directory in compile.plan.before if directory.cuda_names]
+    def __init__(self, draft: Draft) -> None:
+        machine = self._machine = draft.machine
+        holders = [directory.path for directory in draft.before if directory.cuda_names]
         spellings = [*holders, *map(machine.real, holders)]
         self._landmarks = {folder for path in spellings for folder in machine.ancestors(path)}
         self._places: dict[str, object] = {}
-        self.templates: dict[object, Template] = {}
+        self.plans: dict[object, Plan] = {}
 
     def place(self, source: str) -> object:
         """Equal for sources under one policy that branch off from those headers at the same directory."""
@@ -75,20 +75,17 @@ class SharedPlans:
             if _BLANK_SOURCE in blanked[index]:
                 source, blanked[index] = words[index], os.path.basename(blanked[index])
                 break
-        return Shape(recipe.key(blanked, words, cwd), source)
+        return Shape(plans.key(blanked, words, cwd), source)
 
-    def recall(self, shape: Shape, words: list[str]) -> list[str] | None:
+    def recall(self, shape: Shape) -> Plan | None:
         family = self._families.get(shape.key)
-        template = family and family.templates.get(family.place(shape.source))
-        return recipe.fill(template, words) if template else None
+        return family.plans.get(family.place(shape.source)) if family else None
 
-    def remember(self, shape: Shape, words: list[str], compile: Compile, edited: list[str]) -> None:
-        """`edited` must be made of the very string objects in `words`, each of which is distinct."""
-        template, general = templates(words, compile.invocation, compile.plan)
-        if general:
+    def remember(self, shape: Shape, draft: Draft, plan: Plan) -> None:
+        if serves_shape(draft, plans.shape(draft.call.words)):
             if len(self._families) >= _MAX_SHAPES:
                 self._families.clear()
             if shape.key not in self._families:
-                self._families[shape.key] = _Family(compile)
+                self._families[shape.key] = _Family(draft)
             family = self._families[shape.key]
-            family.templates[family.place(shape.source)] = template(edited)
+            family.plans[family.place(shape.source)] = plan

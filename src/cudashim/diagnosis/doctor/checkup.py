@@ -5,40 +5,43 @@ from __future__ import annotations
 import os
 from typing import TYPE_CHECKING, Any
 
+from cudashim.compilers.facts import host_facts
+from cudashim.cuda.ambient import ROOT_VARIABLES
+from cudashim.cuda.environments import active_environments, active_sites
+from cudashim.cuda.finder import IN_WHEEL, installations
+from cudashim.cuda.hosts import host_compilers
+from cudashim.cuda.toolkit import toolkit_at
+from cudashim.cuda.versions import dotted
+from cudashim.cuda.wheels import nvidia_folders
 from cudashim.diagnosis.audit.auditor import audit
 from cudashim.diagnosis.audit.nearby import nearby_trees
 from cudashim.diagnosis.checks import clang_wrappers, mismatched_parts
 from cudashim.diagnosis.checks.every import findings_for
 from cudashim.diagnosis.checks.installing import LIBRARIES, install_command
 from cudashim.diagnosis.checks.stale_precompiled import stale_precompiled
-from cudashim.diagnosis.doctor import inventory
-from cudashim.diagnosis.doctor.hooked import given_the_hooks
 from cudashim.diagnosis.doctor.settings import missing_compilers, refused_flags
 from cudashim.diagnosis.doctor.shadows import HOOK_THE_SHELL, as_findings, shadows_in
 from cudashim.diagnosis.doctor.trials import clang_trial, host_trial, nvcc_trial
 from cudashim.diagnosis.finding import CUDASHIM, NOBODY, Finding
 from cudashim.diagnosis.pasting import quoted
-from cudashim.errors import CudashimError
+from cudashim.intercept.variables import is_hooked
 from cudashim.policy.discovery import load_policy
-from cudashim.toolchain.ambient import ROOT_VARIABLES
-from cudashim.toolchain.facts import host_facts
-from cudashim.toolchain.toolkit import toolkit_at
-from cudashim.toolchain.versions import dotted
+from cudashim.system.errors import CudashimError
 
 if TYPE_CHECKING:
     from collections.abc import Iterator, Sequence
 
+    from cudashim.cuda.finder import Installation
     from cudashim.diagnosis.checks.compile import Compile
-    from cudashim.diagnosis.doctor.inventory import Installation
     from cudashim.diagnosis.doctor.shadows import Shadow
-    from cudashim.store.machine import Machine
+    from cudashim.system.machine import Machine
 
 
 def checkup(machine: Machine) -> dict[str, Any]:
     load_policy(machine, [])  # A bad policy stops every compile, so it is an error even where there is no CUDA.
     doctor = _Doctor(machine)
     # Two toolkits can lead to the same advice.
-    findings = list({finding.summary: given_the_hooks(machine, finding) for finding in doctor.examine()}.values())
+    findings = list({finding.summary: _given_the_hook(machine, finding) for finding in doctor.examine()}.values())
     host = doctor.nvcc_host
     return {
         "status": "problems" if any(finding.fixer != NOBODY for finding in findings) else "ok",
@@ -56,17 +59,24 @@ def checkup(machine: Machine) -> dict[str, Any]:
         "compilers": [
             {
                 "path": path,
-                "family": (facts := host_facts(machine, path, "c++", [])).family,
+                "family": (facts := host_facts(machine, path, "c++", [])).driver.name,
                 "version": dotted(facts.version),
                 "found_by": found_by,
                 "under_nvcc": "nvcc" in found_by,
             }
             for path, found_by in _with_nvcc_host(machine, doctor.compilers, host).items()
         ],
-        "environments": inventory.environments(machine),
+        "environments": active_environments(machine),
         "shadows": [shadow.as_json() for shadow in doctor.shadows],
         "findings": [finding.as_json() for finding in findings],
     }
+
+
+def _given_the_hook(machine: Machine, finding: Finding) -> Finding:
+    if finding.fixer != CUDASHIM or not is_hooked(machine):
+        return finding
+    advice = "This shell's hook already covers this. `cudashim audit` finds what was built without it."
+    return finding._replace(advice=advice, remedy=[], fixer=NOBODY)
 
 
 def _with_nvcc_host(machine: Machine, compilers: dict[str, list[str]], host: str) -> dict[str, list[str]]:
@@ -82,8 +92,8 @@ def _with_nvcc_host(machine: Machine, compilers: dict[str, list[str]], host: str
 class _Doctor:
     def __init__(self, machine: Machine) -> None:
         self._machine = machine
-        self.installations = inventory.installations(machine)
-        self.compilers = inventory.host_compilers(machine)
+        self.installations = installations(machine)
+        self.compilers = host_compilers(machine)
         self.active = next(iter(self.installations), None)
         self.nvcc_host = ""
         self.shadows: list[Shadow] = []
@@ -94,7 +104,7 @@ class _Doctor:
         for entry in self.installations:
             if entry is self.active or entry.named:
                 yield from self._examine(entry)
-            elif "wheel" in entry.found_by:
+            elif IN_WHEEL in entry.found_by:
                 yield from mismatched_parts.check(nvcc_trial(self._machine, entry))
         yield from self._clangs()
         yield from self._precompiled_headers()
@@ -114,12 +124,12 @@ class _Doctor:
         if entry.nvcc and not (trial.nvcc and trial.nvcc.version):
             yield self._broken_nvcc(trial)
         elif entry.nvcc:
-            yield from refused_flags(self._machine, trial.invocation.compiler)
+            yield from refused_flags(self._machine, trial.draft.compiler)
         if entry is not self.active:
             return
         self.nvcc_host = trial.nvcc.host_compiler if trial.nvcc else ""
-        if link := trial.invocation.followed_link:
-            summary = f"{link} is a link, through which nvcc cannot find its toolkit."
+        for fix in (fix for fix in trial.draft.fixes if fix["rule"] == "real-nvcc"):
+            summary = f"{fix['detail']}."
             yield Finding("linked-nvcc", summary, "cudashim calls the real one:", [HOOK_THE_SHELL], CUDASHIM)
         self.shadows = shadows_in(trial)
         yield from as_findings(trial, self.shadows)
@@ -127,14 +137,18 @@ class _Doctor:
         yield from self._absent_libraries(trial)
 
     def _broken_nvcc(self, trial: Compile) -> Finding:
-        nvcc = trial.invocation.compiler
+        nvcc = trial.draft.compiler
         summary = f"{nvcc} cannot start a compile. Most often its host compiler is missing, or a flag is wrong."
         return Finding("broken-nvcc", summary, "It says why here:", [f"{quoted(nvcc)} $CUDAFLAGS -E -x cu /dev/null"])
 
     def _wheels(self, entry: Installation) -> Iterator[Finding]:
         """Few builds search a wheel's headers, so only another major release is worth an alarm."""
         known = {shadow.directory for shadow in self.shadows}
-        folders = [f"{folder}/include" for folder in inventory.wheel_folders(self._machine) if folder != entry.root]
+        folders = [
+            f"{folder}/include"
+            for folder in nvidia_folders(self._machine, active_sites(self._machine))
+            if folder != entry.root
+        ]
         trial = self._trial(entry, folders) if folders else None
         if trial is None:
             return
@@ -147,7 +161,7 @@ class _Doctor:
         yield from as_findings(trial, shadows)
 
     def _absent_libraries(self, trial: Compile) -> Iterator[Finding]:
-        toolkit = trial.plan.toolkit
+        toolkit = trial.draft.toolkit
         absent = [part for part in LIBRARIES if not trial.holder(part.headers[0])]
         if toolkit and absent:
             names = ", ".join(f"{part.headers[0]} ({part.conda}, {part.wheel(toolkit.version)})" for part in absent)
@@ -164,7 +178,7 @@ class _Doctor:
             return
         machine = self._machine
         for path, found_by in self.compilers.items():
-            if host_facts(machine, path, "c++", []).family != "clang":
+            if host_facts(machine, path, "c++", []).driver.name != "clang":
                 continue
             trial = clang_trial(machine, path, self.active.toolkit)
             if "$CUDACXX" in found_by:

@@ -5,17 +5,16 @@ from __future__ import annotations
 import itertools
 from typing import TYPE_CHECKING
 
-from cudashim.diagnosis.doctor.inventory import compiler_in, variable_words
+from cudashim.compilers.lookup import compiler_in, variable_words, which
+from cudashim.compilers.names import is_compiler
+from cudashim.compilers.nvcc import FLAG_VARIABLES
+from cudashim.compilers.probe import ask
 from cudashim.diagnosis.finding import Finding
-from cudashim.parse.nvcc import FLAG_VARIABLES
-from cudashim.toolchain.lookup import family_of_name, which
-from cudashim.toolchain.probe import ask
-from cudashim.toolchain.variables import unhooked_variables
 
 if TYPE_CHECKING:
     from collections.abc import Iterator
 
-    from cudashim.store.machine import Machine
+    from cudashim.system.machine import Machine
 
 
 def missing_compilers(machine: Machine, has_cuda: bool) -> Iterator[Finding]:
@@ -26,7 +25,7 @@ def missing_compilers(machine: Machine, has_cuda: bool) -> Iterator[Finding]:
             continue
         words = list(itertools.takewhile(lambda word: not word.startswith("-"), variable_words(machine, name)))
         # The first may be a launcher.
-        for program in (*words[:1], *filter(family_of_name, words[1:])):
+        for program in (*words[:1], *filter(is_compiler, words[1:])):
             if not machine.is_program(which(machine, program) or ""):
                 summary = f"{name} names {program}, and there is no such program."
                 advice = "CMake will not configure. Correct the variable, or:"
@@ -35,8 +34,7 @@ def missing_compilers(machine: Machine, has_cuda: bool) -> Iterator[Finding]:
 
 def refused_flags(machine: Machine, nvcc: str) -> Iterator[Finding]:
     """The launcher's probe leaves these variables out, so this takes a dry run of its own."""
-    unhooked = unhooked_variables(machine)
-    given = {name: unhooked.get(name) or value for name in FLAG_VARIABLES if (value := machine.getenv(name))}
+    given = {name: value for name in FLAG_VARIABLES if (value := machine.getenv(name))}
     host = compiler_in(machine, "CUDAHOSTCXX")
 
     def complaint(variables: dict[str, str]) -> str:

@@ -4,12 +4,11 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING, Any, NamedTuple
 
-from cudashim.diagnosis.components import component_of
+from cudashim.cuda.versions import component_of, declared_version
 from cudashim.diagnosis.contests import contests
 from cudashim.diagnosis.finding import CUDASHIM, NOBODY, USER, Finding
 from cudashim.diagnosis.packages import owner_of
 from cudashim.diagnosis.pasting import quoted
-from cudashim.toolchain.versions import declared_version
 
 if TYPE_CHECKING:
     from cudashim.diagnosis.checks.compile import Compile
@@ -37,16 +36,16 @@ class Shadow(NamedTuple):
 
 def shadows_in(compile: Compile) -> list[Shadow]:
     machine = compile.machine
-    place = {directory.identity: index for index, directory in enumerate(compile.plan.before)}
+    place = {directory.identity: index for index, directory in enumerate(compile.draft.before)}
     found: dict[tuple[str, str], Shadow] = {}
-    for contest in contests(machine, compile.plan):
+    for contest in contests(machine, compile.draft):
         copies = [contest.winner, *contest.losers]
         own = next((copy for copy in copies if "toolkit" in copy.directory.groups), None)
         if not (contest.is_cuda and own):
             continue
         limit = max(
             place.get(directory.identity, -1)
-            for directory in compile.plan.after
+            for directory in compile.draft.after
             if "toolkit" in directory.groups and contest.name in directory.cuda_names
         )
         for copy in copies:
@@ -58,7 +57,7 @@ def shadows_in(compile: Compile) -> list[Shadow]:
                     found[key] = Shadow(folder, [], copy.release, own.release, owner, _fixer(contest, copy, own))
                 found[key].names.append(contest.name)
     # conda repeats a toolkit's CCCL in the `include` of its prefix.
-    own_prefix = machine.identity(f"{compile.plan.toolkit.root}/include") if compile.plan.toolkit else None
+    own_prefix = machine.identity(f"{compile.draft.toolkit.root}/include") if compile.draft.toolkit else None
     return [
         shadow
         for shadow in found.values()

@@ -5,19 +5,20 @@ from __future__ import annotations
 import os
 from typing import TYPE_CHECKING
 
+from cudashim.compilers.gcc import DRIVER as GCC
+from cudashim.compilers.lookup import compiler_in, variable_words
+from cudashim.compilers.words import UnparsableError, nvcc_forwarded_value
+from cudashim.cuda.environments import active_environments
 from cudashim.diagnosis.checks.compile import planned
 from cudashim.diagnosis.components import clang_root
-from cudashim.diagnosis.doctor.inventory import compiler_in, environments, variable_words
-from cudashim.parse.host import parse_host
-from cudashim.parse.words import UnparsableError, nvcc_forwarded_value
-from cudashim.store.machine import Machine
+from cudashim.system.machine import Machine
 
 if TYPE_CHECKING:
     from collections.abc import Sequence
 
+    from cudashim.cuda.finder import Installation
+    from cudashim.cuda.toolkit import Toolkit
     from cudashim.diagnosis.checks.compile import Compile
-    from cudashim.diagnosis.doctor.inventory import Installation
-    from cudashim.toolchain.toolkit import Toolkit
 
 # In no project, and there is no such file.
 _SOURCE = f"{os.devnull}/trial"
@@ -46,19 +47,18 @@ def clang_trial(machine: Machine, clang: str, toolkit: Toolkit) -> Compile:
 def _include_flags(machine: Machine, toolkit: Toolkit | None, first: Sequence[str] = ()) -> list[str]:
     """As CMake writes them once it has found any library in an environment: that, and then the toolkit."""
     try:
-        given = parse_host(
-            ["c++", *variable_words(machine, "CPPFLAGS"), *variable_words(machine, "CXXFLAGS")], "gcc", machine
-        ).mentions
+        words = ["c++", *variable_words(machine, "CPPFLAGS"), *variable_words(machine, "CXXFLAGS")]
+        given = GCC.parse(machine, "c++", words, {}).mentions
     except UnparsableError:
         given = []
     flags = [word for mention in given for word in ("-isystem" if mention.system else "-I", mention.path)]
     folders = [
         *first,
-        *(f"{prefix}/include" for prefix in environments(machine)),
+        *(f"{prefix}/include" for prefix in active_environments(machine)),
         *([toolkit.include] if toolkit else []),
     ]
     return flags + [word for folder in folders for word in ("-isystem", folder)]
 
 
 def _planned(machine: Machine, words: list[str], **variables: str) -> Compile:
-    return planned(Machine({**machine.environ, "CUDASHIM_DISABLE": "", **variables}, machine.cwd, machine), words)
+    return planned(machine.having(CUDASHIM_DISABLE="", **variables), words)

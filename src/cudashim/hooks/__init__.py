@@ -1,1 +1,0 @@
-"""Getting in front of the compilers of a whole build."""

@@ -1,0 +1,1 @@
+"""The pass that orders include directories."""

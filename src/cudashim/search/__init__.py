@@ -1,1 +1,0 @@
-"""Stage 2: the effective search order, and what its directories hold."""

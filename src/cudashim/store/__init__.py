@@ -1,1 +1,0 @@
-"""What cudashim reads from and keeps on the machine."""

@@ -1,1 +1,0 @@
-"""Facts about compilers and toolkits, probed once and cached."""
