@@ -36,7 +36,8 @@ def test_nvcc(release):
     names = sorted({name for pair in documented for name in pair} | set(NVCC.rows))
     assert len(documented) > 100
     for name, answer in answers([nvcc, "--dryrun"], names).items():
-        if "Unknown option" not in answer:
+        # An older nvcc reads a newer one's option as -t with a joined value.
+        if "Unknown option" not in answer and "expected a number" not in answer:
             assert takes_next_word(NVCC, name) == ("argument expected after" in answer), name
 
 
@@ -54,7 +55,8 @@ def test_gcc(release):
         for name, answer in answers([gcc, "-###", "-E", "-x", "c", "/dev/null"], names).items()
         if "unrecognized" not in answer and takes_next_word(GCC, name) != bool(re.search("error: .*missing", answer))
     ]
-    assert not disagreements, " ".join(disagreements)
+    # gcc 12 reads a newer release's option as -d with a joined value.
+    assert set(disagreements) <= ({"-dialect"} if release == "system" else set())
 
 
 @pytest.mark.parametrize("version", [19, 22])

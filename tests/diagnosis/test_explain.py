@@ -37,6 +37,8 @@ def test_both_orders_are_the_compilers_own(box, compiler, flags, variables):
     command += ["-E", str(box.write("e.cpp"))]
     report = explain(box, *command, env=env)
     assert report["before"] == listed_by_compiler(box, command, env=env)
+    assert not (box.home / ".local").exists(), "explain writes no view"
+    box.cudashim(*command, env=env)
     assert report["after"] == listed_by_compiler(box, report["command"], env={**env, **dict.fromkeys(report["unset"])})
     assert report["after"] != report["before"]
 
