@@ -34,7 +34,7 @@ def find_torch(machine: Machine, sites: list[str] | None = None) -> Torch | None
 def compiler_bounds(
     machine: Machine, torch: Torch, release: tuple[int, ...], driver: str
 ) -> tuple[tuple[int, ...], tuple[int, ...]] | None:
-    """Return the lowest gcc or clang that PyTorch's extensions accept with a CUDA release, and the first they refuse."""
+    """Return the lowest gcc or clang that PyTorch accepts with a CUDA release, and the first that it refuses."""
     path = f"{torch.folder}/utils/cpp_extension.py"
 
     def read(inner: Machine) -> dict[str, Any]:
