@@ -14,7 +14,7 @@ def wheel(tmp_path_factory):
     """Built from the sdist, so that both are tested."""
     folder = tmp_path_factory.mktemp("dist")
     subprocess.run([sys.executable, "-m", "build", "-o", folder, REPOSITORY], check=True, capture_output=True)
-    return next(folder.glob("*.whl"))
+    return next(folder.glob("*-py3-none-any.whl"))
 
 
 def make_environment(box, kind, prefix):
@@ -35,7 +35,7 @@ def does_the_main_job(box, cudashim):
     box.environ["PATH"] = f"{cuda.root}/bin:/usr/bin:/bin"
     flags = ["-I", stray("QUIET")]
     assert inside(box.winner("cub/version.cuh", cuda.nvcc, *flags), stray("QUIET"))
-    shims = box.run(cudashim, "shims").stdout.strip()
+    shims = box.run(cudashim, "shims", "--nvcc").stdout.strip()
     foreign = {"PYTHONHOME": "/nowhere", "PYTHONPATH": str(box.write("foreign/tomli.py", "1 / 0").parent)}
     for command in ([cudashim, cuda.nvcc], [f"{shims}/nvcc"], [cudashim, "run", "--", "sh", "-c", 'nvcc "$@"', "sh"]):
         shutil.rmtree(box.home / ".cache", ignore_errors=True)

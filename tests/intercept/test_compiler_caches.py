@@ -81,7 +81,7 @@ def test_ccache(box, cuda, compile_flags, chain, compiler, source):
 
 @pytest.fixture(params=["ccache", "conda's ccache", "sccache"])
 def cache(box, request):
-    """The full path of a cache, by which it passes the hooks' own shim for it."""
+    """The full path of a cache."""
     if request.param == "sccache":
         request.getfixturevalue("sccache")
     elif request.param != "ccache":
@@ -187,23 +187,38 @@ def test_a_project_with_its_own_cache_and_a_named_clang(box, cuda, compile_flags
     assert hits(box) == before + 1
 
 
-def test_a_compiler_that_escapes_behind_a_cache_is_not_counted_as_fixed(box, cuda, compile_flags):
+def test_a_cache_and_a_compiler_both_by_their_paths(box, cuda, compile_flags):
     script = f"{program('ccache')} {program('clang++-19')} {compile_flags} m.cpp"
-    assert "no compile was seen" in box.cudashim("run", "--", "sh", "-c", script).stderr
-    assert built_version(box) == STRAY
+    assert "1 compile seen, 1 fixed" in box.cudashim("run", "--", "sh", "-c", script).stderr
+    assert built_version(box) == str(cuda.cub_version)
 
 
-def test_a_tree_keeps_a_cache_that_stands_in_under_the_compilers_name(box, cuda, compile_flags):
-    (box.work / "links").mkdir()
-    (box.work / "links/c++").symlink_to(program("ccache"))
-    box.prepend_path(box.work / "links")
-    box.write("CMakeLists.txt", "cmake_minimum_required(VERSION 3.20)\nproject(p CXX)\nadd_library(a OBJECT a.cpp)")
-    box.write("a.cpp", "int a;")
-    box.cudashim("run", "--", "sh", "-c", "cmake -GNinja -Bb -DKEPT=yes && cmake -Bb -DCMAKE_CXX_COMPILER=c++")
-    assert "KEPT" in (box.work / "b/CMakeCache.txt").read_text()
-    before = hits(box)
-    box.run("sh", "-c", "ninja -Cb && ninja -Cb clean && ninja -Cb")
-    assert hits(box) == before + 1
+@pytest.mark.parametrize("setting", ["file", "variable"])
+def test_the_users_own_compiler_check_stays_in_force(box, setting):
+    """The wrapper's text and time never change, so only the user's check can tell its two compilers apart."""
+    box.write("m.c", "int f(void) { return 1; }")
+    box.write("bin/gcc", '#!/bin/sh\nexec /usr/bin/gcc $(cat flag) "$@"\n', executable=True)
+    for flag in ("", "-ffunction-sections", "-ffunction-sections"):
+        box.write("flag", flag)
+        box.write(box.home / ".config/ccache/ccache.conf", "compiler_check = cat flag" * (setting == "file"))
+        env = {"CCACHE_COMPILERCHECK": f"string:{flag}" if setting == "variable" else None}
+        box.cudashim("run", "--", "ccache", "bin/gcc", "-c", "m.c", env=env)
+        assert (b".text.f" in (box.work / "m.o").read_bytes()) == bool(flag)
+    assert hits(box) == 1
+
+
+def test_a_cache_in_front_of_a_wrapper_that_hides_the_compiler(box, cuda, compile_flags):
+    box.write("mpicxx", '#!/bin/sh\nexec g++ "$@"\n', executable=True)
+
+    def build(*launcher):
+        box.run(*launcher, "sh", "-c", f"ccache ./mpicxx {compile_flags} m.cpp")
+        return built_version(box)
+
+    assert build() == STRAY
+    assert build(CUDASHIM, "run", "--") == build(CUDASHIM, "run", "--") == str(cuda.cub_version)
+    assert hits(box) == 1
+    box.write("cudashim.toml", OFF)
+    assert build(CUDASHIM, "run", "--") == build() == STRAY
 
 
 def free_port():

@@ -4,7 +4,7 @@ import sys
 
 import pytest
 
-import testbed
+import projects
 from support import CUDASHIM, logged, output, part, program, stray, toolkit
 
 # Like PyTorch's own, it forwards CMAKE_* variables and does not configure a tree twice.
@@ -47,22 +47,11 @@ __global__ void scan(c10::BFloat16 *values) {
 """
 
 
-def toolkit_with_libraries(box, release, wheels):
-    """PyTorch also wants cuBLAS, cuSPARSE, cuSOLVER, cuFFT and NVTX in the toolkit."""
-    cuda = box.installer_layout(toolkit(release))
-    for entry in [*wheels.glob("nvidia/*/include/*"), *wheels.glob("nvidia/*/lib/*.so.*")]:
-        names = [entry.name, entry.name.partition(".so.")[0] + ".so"] if ".so." in entry.name else [entry.name]
-        for link in (cuda.base / entry.parent.name / name for name in names):
-            if not link.exists():
-                link.symlink_to(entry)
-    return cuda
-
-
-@pytest.mark.parametrize("way", ["run", "env"])
+@pytest.mark.parametrize("way", ["run", "env", "shims"])
 @pytest.mark.parametrize(("version", "release", "standard"), [("2.1.2", "12.1", 17), ("2.14.1", "13.0", 20)])
 def test_setup_py_install(box, version, release, standard, way):
     wheels = part(f"torch-{version}")
-    cuda = toolkit_with_libraries(box, release, wheels)
+    cuda = projects.toolkit_with_libraries(box, toolkit(release), wheels)
     include = box.conda_env(stray("OLD"))
     (include / "mkl.h").touch()
     box.prepend_path(cuda.root / "bin")
@@ -78,45 +67,33 @@ def test_setup_py_install(box, version, release, standard, way):
         assert "texture is not a template" in output(box.run(*install, check=False))
         assert "1 fixed" in box.cudashim("run", "--", *install).stderr
     else:
-        box.run("bash", "-c", 'eval "$("$0" env)" && "$@"', CUDASHIM, *install)
+        hook = 'eval "$("$0" env)"' if way == "env" else 'PATH="$("$0" shims):$PATH"'
+        box.run("bash", "-c", f'{hook} && "$@"', CUDASHIM, *install)
         assert f"CUDA_TOOLKIT_ROOT_DIR:PATH={cuda.root}\n" in (box.work / "build/CMakeCache.txt").read_text()
     assert b"/cudashim/" not in (box.work / "installed/libscan.so").read_bytes()
     box.cudashim("audit", "build")
 
 
-EXTENSION = """
-import os, sys
-from setuptools import setup
-from torch.utils import cpp_extension as extensions
-
-sources, includes, mode = ["kernel.cu", "host.cpp"], [os.environ["POLLUTED"]], sys.argv[1]
-if mode == "jit":
-    os.makedirs("jit", exist_ok=True)
-    extensions.load("e", sources, extra_include_paths=includes, build_directory="jit", is_python_module=False)
-else:
-    setup(
-        name="e",
-        script_args=["build_ext"],
-        ext_modules=[extensions.CUDAExtension("e", sources, include_dirs=includes)],
-        cmdclass={"build_ext": extensions.BuildExtension.with_options(use_ninja=mode == "ninja")},
-    )
-"""
-
-
 @pytest.mark.parametrize("mode", ["ninja", "distutils", "jit"])
 def test_extensions(box, cuda, mode):
-    wheels = part("torch-2.14.1")
-    box.prepend_path(toolkit_with_libraries(box, "13.0", wheels).root / "bin")
-    guard = '#include <cub/version.cuh>\nstatic_assert(CUB_VERSION >= 200000, "stray CUB");\n'
-    box.write("kernel.cu", guard + "__global__ void k() {}")
-    box.write("host.cpp", guard)
-    box.environ.update(PYTHONPATH=wheels, TORCH_CUDA_ARCH_LIST="9.0", CUDASHIM_LOG=box.root / "log")
-    build = [testbed.python_of("torch-2.14.1"), box.write("build.py", EXTENSION), mode]
+    """With conda's gcc by its path, as an activated env names it."""
+    build = ["sh", "-c", projects.torch_extension(box, cuda, mode)]
+    compilers = {
+        name: part("conda-gcc") / f"bin/x86_64-conda-linux-gnu-{tool}" for name, tool in [("CC", "gcc"), ("CXX", "g++")]
+    }
+    box.environ.update(compilers, CUDASHIM_LOG=box.root / "log")
     assert "stray CUB" in output(box.run(*build, check=False))
     assert "2 compiles seen, 2 fixed" in box.cudashim("run", "--", *build).stderr
     assert {record["sources"][0].rpartition("/")[2] for record in logged(box.root / "log")} == {"kernel.cu", "host.cpp"}
+    box.cudashim("audit", "jit" if mode == "jit" else "build")
 
-    box.run("rm", "-rf", "build", "jit")
+
+def test_the_cache_that_pytorch_puts_in_front_still_hits(box, cuda):
+    build = ["run", "--", "sh", "-c", projects.torch_extension(box, cuda, "jit")]
+    box.environ["CCACHE_SLOPPINESS"] = "include_file_ctime,include_file_mtime"
+    box.cudashim(*build)
+    box.run("rm", "-rf", "jit")
     box.run(program("ccache"), "--zero-stats")
-    box.cudashim("run", "--", *build)
-    assert "cache_miss\t0\n" in box.run("ccache", "--print-stats").stdout.replace("_cache_miss", "")
+    box.cudashim(*build)
+    counts = dict(map(str.split, box.run("ccache", "--print-stats").stdout.splitlines()))
+    assert (int(counts["direct_cache_hit"]) + int(counts["preprocessed_cache_hit"]), counts["cache_miss"]) == (2, "0")

@@ -4,11 +4,10 @@ import os
 import pty
 import signal
 import subprocess
-import sys
 
 import pytest
 
-from support import CUDASHIM, logged, part, program, stray
+from support import CUDASHIM, logged, missing, program, stray, toolkit
 
 
 def test_status_streams_and_descriptors_pass_through(box):
@@ -68,7 +67,7 @@ def test_the_build_has_the_terminal_and_gets_ctrl_c_once(box):
 
 
 def test_the_summary_and_the_log(box, cuda):
-    box.write("sub/a.cu")
+    box.write("sub/a.cu", "#include <cub/version.cuh>")
     box.write("sub/b.c")
     script = f"cd sub; nvcc -I{stray('QUIET')} -c a.cu; gcc -c b.c; {cuda.nvcc} -I{stray('QUIET')} -c a.cu -o c.o"
     result = box.cudashim("run", "--", "sh", "-ec", script, env={"CUDASHIM_LOG": "log"})
@@ -76,84 +75,38 @@ def test_the_summary_and_the_log(box, cuda):
     assert [record["sources"] for record in logged(box.work / "log")] == [["a.cu"], ["b.c"], ["a.cu"]]
 
 
-def test_a_compiler_that_escapes_is_named(box):
-    clang = program("clang++-19")
-    source = box.write("slow.cpp", '#include <regex>\nstd::regex r{"a"};')
-    result = box.cudashim("run", "--", "sh", "-c", f"{clang} -O2 -c {source}; true")
-    assert f"{clang} escaped the hooks, compiling slow.cpp" in result.stderr
-    assert f"`cudashim {clang}` (CMake: -DCMAKE_CXX_COMPILER_LAUNCHER=cudashim)" in result.stderr
+def test_only_a_call_whose_outcome_changed_counts_as_fixed(box, cuda):
+    box.write("unused.cpp", "#include <cuda_runtime.h>")
+    box.write("used.cpp", "#include <cuda/std/utility>")
+    box.write("plain.cpp", "#include <some_library.h>")
+    script = f"for source in unused used; do g++ -I{cuda.include} -E $source.cpp; done; nvcc -I$POLLUTED -E plain.cpp"
+    assert (
+        box.cudashim("run", "--", "sh", "-ec", script).stderr
+        == "cudashim: 3 compiles seen, 1 fixed (complete-toolkit: 1)\n"
+    )
 
 
-def test_a_question_to_a_compiler_is_no_escape(box):
-    (box.work / "bin").mkdir()
-    (box.work / "bin/nvcc").symlink_to(sys.executable)  # It only has to be seen running.
-    slow = "bin/nvcc -Sc 'import time; time.sleep(1)'"
-    assert "nvcc escaped" in box.cudashim("run", "--", "sh", "-c", f"{slow} {box.write('a.c')}; true").stderr
-    assert "nvcc escaped" not in box.cudashim("run", "--", "sh", "-c", f"{slow} .c; true").stderr
+def test_the_directory_that_a_project_names_by_default_is_no_wrong_nvcc(box):
+    """AMReX names /usr/local/cuda unless it is told otherwise. Behind nvcc's own headers, that has no effect."""
+    if os.geteuid():
+        missing("root")
+    other, ours = box.installer_layout(toolkit("12.1")), toolkit("13.0")
+    box.write("k.cu")
+    place = f"mount -t tmpfs none /usr/local && ln -s {other.root} /usr/local/cuda"
+    for flag, warns in [("-isystem", False), ("-I", True)]:
+        script = f"{place} && {CUDASHIM} {ours.nvcc} {flag} /usr/local/cuda/include --dryrun -c k.cu"
+        assert ("wrong nvcc" in box.run("unshare", "-m", "sh", "-c", script).stderr) == warns
 
 
-def test_an_nvcc_that_only_a_host_shim_reached_escapes_the_architecture_rules(box, cuda):
-    box.write("cudashim.toml", "[[arch]]\nmax = 90")
-    result = box.cudashim("run", "--", "sh", "-c", f"{cuda.nvcc} -c {box.write('k.cu')}; true")
-    assert f"{cuda.nvcc} escaped the hooks" in result.stderr
-
-
-@pytest.mark.needs("make")
-def test_objects_built_against_other_headers_are_pointed_out(box, cuda):
-    box.write("a.cu", "#include <cub/version.cuh>")
-    box.write("Makefile", "a.o: a.cu\n\tnvcc -I$(POLLUTED) -MD -c a.cu\n")
-    box.run("make")
-    assert "cudashim audit" in box.cudashim("run", "--", "make").stderr
+def test_a_dry_run_edits_nothing_and_says_what_it_would(box, cuda):
+    box.write("v.cpp", "#include <cub/version.cuh>\nCUB_VERSION")
+    result = box.cudashim("run", "--dry-run", "--", "nvcc", "-I", stray("QUIET"), "-E", "v.cpp")
+    assert result.stdout.split()[-1] == "101501"
+    assert result.stderr.startswith("cudashim: 1 compile seen, 1 would be fixed (toolkit-before-env: 1)\n")
+    assert f"cccl ahead of {stray('QUIET')}" in result.stderr
 
 
 def test_a_compile_in_a_directory_that_is_gone_gets_no_blame(box, cuda):
     box.write("k.cu")
     result = box.cudashim("run", "--", "sh", "-c", "mkdir d; cd d; nvcc -c ../k.cu; cd ..; rm -r d; false", check=False)
     assert result.stderr == "cudashim: 1 compile seen, 0 fixed\n"
-
-
-def test_no_shim_stands_for_a_compiler_that_is_absent(box):
-    assert box.cudashim("run", "--", "sh", "-c", "command -v nvcc; echo ${CUDA_HOME-unset}").stdout == "unset\n"
-
-
-def test_a_compiler_in_cxx_by_its_full_path(box, cuda):
-    box.write("m.cpp", "#include <cub/version.cuh>\nstatic_assert(CUB_VERSION > 200000);")
-    script = "$CXX -std=c++17 -I$POLLUTED -c m.cpp"
-    env = {"CXX": os.path.realpath(program("clang-19")) + "++"}
-    assert "static assertion" in box.run("sh", "-c", script, env=env, check=False).stderr
-    box.cudashim("run", "--", "sh", "-c", script, env=env)
-
-
-@pytest.mark.parametrize(
-    ("variable", "value"),
-    [("NVCC_PREPEND_FLAGS", " -ccbin={}"), ("NVCC_APPEND_FLAGS", "-DA --compiler-bindir {} -DB"), ("NVCC_CCBIN", "{}")],
-)
-def test_nvcc_and_condas_gcc_both_by_their_full_paths(box, cuda, variable, value):
-    box.write("k.cu", "#include <cub/version.cuh>\nstatic_assert(CUB_VERSION > 200000 && __GNUC__ == 13);")
-    box.environ[variable] = value.format(part("conda-gcc") / "bin/x86_64-conda-linux-gnu-c++")
-    script = f"{cuda.nvcc} -isystem $POLLUTED -c k.cu"
-    assert "static assertion" in box.run("sh", "-c", script, check=False).stderr
-    assert box.cudashim("run", "--", "sh", "-c", script).stderr.startswith("cudashim: 1 compile seen, 1 fixed")
-
-    # An nvcc that is itself hooked gets the real host compiler back.
-    steps = box.cudashim("run", "--", "sh", "-c", "nvcc --dryrun -c k.cu").stderr
-    assert "conda-gcc/bin" in steps and "/shims/" not in steps
-
-
-@pytest.mark.parametrize("variable", ["PYTORCH_NVCC", "NVCC", "OPENMM_CUDA_COMPILER"])
-def test_the_variables_that_name_nvcc_for_run_time_builds(box, cuda, variable):
-    box.write("k.cu", "#include <cub/version.cuh>\nstatic_assert(CUB_VERSION > 200000);")
-    hostile = "PYTHONHOME=/nowhere PYTHONPATH=/nowhere PATH=/usr/bin COMPILER_PATH="
-    box.cudashim("run", "--", "sh", "-c", f"{hostile} ${variable} -I$POLLUTED -c k.cu")
-    assert (box.work / "k.o").exists()
-
-
-def test_pytorchs_nvcc_follows_a_cuda_home_that_the_build_sets(box, cuda):
-    box.write("other/bin/nvcc", "#!/bin/sh\necho other", executable=True)
-    assert box.cudashim("run", "--", "sh", "-c", "CUDA_HOME=$PWD/other $PYTORCH_NVCC --version").stdout == "other\n"
-
-
-def test_a_build_that_makes_a_path_of_the_compilers_directory(box):
-    box.write("m.c", "int main(void) { return 0; }")
-    script = 'gcc=$(command -v gcc); env -i PATH="${gcc%/*}" "$gcc" m.c && ./a.out'
-    assert box.cudashim("run", "--", "sh", "-c", script).stderr.startswith("cudashim: no compile was seen")

@@ -1,187 +1,210 @@
-"""The hooks do not change which compiler, toolkit or tools a working build chooses."""
+"""Promise 7: `run` and `env` change what a compiler is given, and never what a build discovers or records."""
 
 import json
-import os
+import shutil
 
 import pytest
 
-from support import CUDASHIM, missing, part, program, toolkit
+import projects
+from support import CUDASHIM, RUN, SCRIPTS, part, program, toolkit
+from trees import contents, differences
 
 pytestmark = pytest.mark.needs("make")
-RUN = [CUDASHIM, "run", "--"]
 C_LIBRARY = "cmake_minimum_required(VERSION 3.20)\nproject(p C)\nadd_library(a STATIC a.c)\n"
+
+
+@pytest.mark.parametrize(
+    "project", [*projects.PROGRAMS, projects.torch_extension], ids=lambda project: project.__name__
+)
+def test_the_build_and_install_trees_are_the_same(box, cuda, project):
+    clean = box.conda_env(name="clean")
+    (clean / "some_library.h").touch()
+    box.environ.update(POLLUTED=clean, CMAKE_PREFIX_PATH=clean.parent, CCACHE_DISABLE="1", PYTHONHASHSEED="0")
+    projects.example(box)
+    script = project(box, cuda)
+    sources = shutil.move(box.work, box.root / "sources")
+
+    def built(*launcher):
+        shutil.copytree(sources, box.work, symlinks=True)
+        said = box.run(*launcher, "sh", "-ec", script).stderr
+        assert not launcher or ("compiles seen" in said and "escaped" not in said)
+        tree = contents(box.work)
+        shutil.rmtree(box.work)
+        return tree
+
+    alone = built()
+    assert any(name.startswith("installed/") for name in alone)
+    assert differences(alone, built(*RUN), built) == []
 
 
 @pytest.fixture
 def c_project(box):
-    """For the system's cmake, which unlike pip's is not behind a script."""
-    if not os.path.exists("/usr/bin/cmake"):
-        missing("/usr/bin/cmake")
-    box.prepend_path("/usr/bin")
     box.write("a.c", "int a(void) { return 1; }")
     box.write("CMakeLists.txt", C_LIBRARY)
 
 
-def same_output(box, *command, **options):
-    expected = box.run(*command, **options).stdout
-    assert box.run(*RUN, *command, **options).stdout == expected
-    assert box.run("bash", "-c", 'eval "$(cudashim env)"; "$@"', "bash", *command, **options).stdout == expected
+def same_output(box, script, **options):
+    expected = box.run("sh", "-ec", script, **options).stdout
+    assert box.run(*RUN, "sh", "-ec", script, **options).stdout == expected
+    assert box.run("bash", "-c", 'eval "$(cudashim env)"; sh -ec "$0"', script, **options).stdout == expected
     return expected
 
 
-def test_cmake_as_the_command_itself(box, c_project):
-    box.run(*RUN, "cmake", "-B", "build")
-    assert "1 compile seen" in box.run(*RUN, "cmake", "--build", "build").stderr
+@pytest.mark.quick
+def test_only_the_hook_and_our_own_variables_are_added(box, cuda):
+    def variables(*launcher):
+        return set(box.run(*launcher, "env", "-0").stdout.split("\0"))
+
+    assert variables() < variables(*RUN)
+    assert {item.partition("=")[0] for item in variables(*RUN) - variables()} == {
+        "LD_PRELOAD",
+        "CUDASHIM_HOOK",
+        "CUDASHIM_RUN",
+    }
 
 
+@pytest.mark.parametrize("target", ["all-gcc", "nvcc", "cc"])
+def test_an_argument_that_ends_like_a_compiler(box, cuda, target):
+    box.write("k.cu", projects.GUARD)
+    box.write("Makefile", f"{target}:\n\tnvcc -I$(POLLUTED) -M k.cu >/dev/null && nvcc -I$(POLLUTED) -ptx k.cu\n")
+    assert "stray CUB" in box.run("make", target, check=False).stderr
+    box.run(*RUN, "make", target)
+    # Without `run`, make is left alone, and the user is told.
+    launched = box.cudashim("make", target, check=False)
+    assert "stray CUB" in launched.stderr and "use `cudashim run -- make ...`" in launched.stderr
+
+
+def test_a_directory_that_ends_like_a_compiler(box, c_project):
+    box.write("meson.build", "project('p', 'c')")
+    box.write("src/clang/CMakeLists.txt", "cmake_minimum_required(VERSION 3.20)\nproject(p NONE)")
+    box.run(*RUN, program("meson"), "setup", "build-gcc")
+    (box.work / "b").mkdir()
+    box.run(*RUN, "cmake", "../src/clang", cwd=box.work / "b")
+    assert (box.work / "build-gcc/build.ninja").exists() and (box.work / "b/CMakeCache.txt").exists()
+
+
+@pytest.mark.quick
 @pytest.mark.parametrize(
-    "configure",
-    [
-        "cmake -B build -DCMAKE_C_COMPILER=gcc",
-        "cmake -B build -D CMAKE_C_COMPILER:FILEPATH=$(command -v gcc)",
-        "cmake --preset mine",
-        "cmake -B build --toolchain forced.cmake",
-    ],
+    "words", [["-I/project/src/cc", "-c", "a.c"], ["-I", "/usr/bin/cc", "-c", "a.c"], ["../src/clang"]]
 )
-def test_a_named_compiler_does_not_reset_the_tree(box, c_project, configure):
-    preset = {"name": "mine", "binaryDir": "build", "cacheVariables": {"CMAKE_C_COMPILER": "gcc"}}
-    box.write("CMakePresets.json", json.dumps({"version": 3, "configurePresets": [preset]}))
-    box.write("forced.cmake", 'set(CMAKE_C_COMPILER gcc CACHE FILEPATH "" FORCE)')
-    box.run("sh", "-c", f"{configure} -DKEPT=yes")
-    for launcher in (RUN, []):
-        box.run(*launcher, "sh", "-c", configure)
-        assert "KEPT:UNINITIALIZED=yes" in (box.work / "build/CMakeCache.txt").read_text()
-
-
-def test_naming_the_compiler_that_a_hooked_tree_already_has(box, c_project):
-    box.run(*RUN, "cmake", "-Bbuild", "-DKEPT=yes")
-    box.run(*RUN, "cmake", "-Bbuild", "-DCMAKE_C_COMPILER=cc")
-    assert "KEPT:UNINITIALIZED=yes" in (box.work / "build/CMakeCache.txt").read_text()
-
-
-@pytest.mark.parametrize(
-    "configure",
-    [
-        "cmake -DCMAKE_PREFIX_PATH=$0",
-        "PATH=$0/bin:$PATH cmake",
-        "cmake -DCUDA_TOOLKIT_ROOT_DIR=$(dirname $(dirname $(command -v nvcc)))",
-        "CUDA_PATH=$(dirname $(command -v nvcc))/.. cmake",
-    ],
-)
-def test_find_cuda_finds_and_installs_the_same_toolkit(box, c_project, configure):
-    on_path, other = (box.installer_layout(toolkit(release)).root for release in ("12.1", "13.0"))
-    box.prepend_path(on_path / "bin")
-    lines = [
-        "find_package(CUDA REQUIRED)",
-        "add_library(b SHARED a.c)",
-        "target_link_libraries(b ${CUDA_CUDART_LIBRARY})",
-    ]
-    lines += ["set_target_properties(b PROPERTIES INSTALL_RPATH_USE_LINK_PATH ON)", "install(TARGETS b DESTINATION .)"]
-    box.write("CMakeLists.txt", C_LIBRARY + "\n".join(lines))
-    build = f"rm -rf b i; ({configure} -B b && cmake --build b && cmake --install b --prefix i) >&2"
-    script = f"{build} && realpath $(readelf -d i/libb.so | sed -n 's/.*runpath: .//p' | tr -d ])"
-    assert "installed-cuda" in same_output(box, "sh", "-c", script, other)
-    assert b"/cudashim/" not in (box.work / "i/libb.so").read_bytes()
-
-
-def test_cmake_finds_the_archiver_of_a_compiler_that_is_off_path(box, c_project):
-    box.environ["CC"] = part("conda-gcc") / "bin/x86_64-conda-linux-gnu-cc"
-    script = "cmake -B $0 -DCMAKE_INTERPROCEDURAL_OPTIMIZATION=ON && cmake --build $0"
-    for launcher, tree in [([], "plain"), (RUN, "hooked")]:
-        box.run(*launcher, "sh", "-c", script, tree)
-        assert "conda-linux-gnu-gcc-ar" in (box.work / tree / "CMakeFiles/a.dir/link.txt").read_text()
-
-
-def test_a_launcher_that_starts_with_env(box, c_project):
-    own = box.write("own", '#!/bin/sh\necho "$CC" > "$0.log"; exec "$@"', executable=True)
-    env = {"CMAKE_C_COMPILER_LAUNCHER": f"env;CC=/some/gcc;{own}"}
-    box.run(*RUN, "sh", "-c", "cmake -B build && cmake --build build", env=env)
-    assert (box.work / "own.log").read_text() == "/some/gcc\n"
+def test_a_launcher_before_an_unknown_compiler(box, words):
+    assert box.cudashim(box.recorder("mpicc"), *words).stdout.splitlines() == words
 
 
 @pytest.mark.parametrize(
     "script",
     [
-        'head -1 "$(command -v nvcc | sed s,/bin/nvcc,,)/include/cuda.h"',
-        '"$(dirname "$(command -v nvcc)")/ptxas" --version',
-        '"$(dirname "$(command -v gcc)")/ar" --version',
-        '"$(readlink -f "$(command -v nvcc)")" --version',
-        "ld --version",
+        "make -s",
+        'echo "${CUDA_HOME:-$OTHER}/bin/nvcc"',
+        'PATH="$OTHER/bin:/usr/bin:/bin"; unset CUDA_HOME; command -v nvcc',  # As `module purge; module load` do.
     ],
 )
-def test_paths_derived_from_a_compilers_place(box, cuda, script):
-    box.write("first/ld", "#!/bin/sh\necho mine", executable=True)
-    box.prepend_path(box.work / "first", box.installer_layout(cuda).root / "bin")
-    assert same_output(box, "sh", "-c", script)
+def test_a_builds_own_choice_of_toolkit(box, cuda, script):
+    other = box.environ["OTHER"] = toolkit("12.1").root
+    box.write("config.mak", "CUDA_HOME ?= $(OTHER)\nNVCC ?= $(CUDA_HOME)/bin/nvcc\n")
+    box.write("Makefile", "include config.mak\nall:\n\t@echo $(NVCC)\n")
+    box.write("v.cu", "#include <cub/version.cuh>\nCUB_VERSION")
+    assert same_output(box, script) == f"{other}/bin/nvcc\n"
+    preprocessed = box.run(*RUN, "sh", "-c", f"$({script}) -I$POLLUTED -E v.cu").stdout
+    assert preprocessed.split()[-1] == str(toolkit("12.1").cub_version)
 
 
-@pytest.mark.parametrize("compiler", ["nvcc", "g++"])
-def test_a_runpath_derived_from_a_compilers_place(box, cuda, compiler):
-    box.write("m.cpp", "int main() {}")
-    link = f"g++ m.cpp -Wl,-rpath=$(dirname $(dirname $(command -v {compiler})))/lib:$UNSET"
-    assert "/lib:]" in same_output(box, "sh", "-c", f"{link} && readelf -d a.out | grep PATH")
+def test_cmake_still_prefers_the_nvcc_beside_the_c_compiler(box):
+    """As with a distribution's /usr/bin/nvcc, while a newer one is first on PATH."""
+    box.write("usr/bin/nvcc", f'#!/bin/sh\nexec {toolkit("12.1").nvcc} "$@"\n', executable=True)
+    box.write("usr/bin/c++", '#!/bin/sh\nexec /usr/bin/c++ "$@"\n', executable=True)
+    box.prepend_path(toolkit("13.0").root / "bin", box.work / "usr/bin")
+    box.write("CMakeLists.txt", "cmake_minimum_required(VERSION 3.20)\nproject(p CXX CUDA)")
+    assert "NVIDIA 12.1" in same_output(box, "rm -rf b; cmake -GNinja -Bb | grep 'CUDA compiler identification'")
 
 
-def test_packages_are_not_found_by_way_of_the_shims(box, c_project):
-    root = box.installer_layout(toolkit("13.0")).root
-    for prefix in (box.root / "first", root):
-        box.write(prefix / "lib/cmake/foo/foo-config.cmake")
-    box.prepend_path(box.root / "first/bin", root / "bin")
-    box.write("CMakeLists.txt", C_LIBRARY + "find_package(foo REQUIRED)")
-    assert "/first/" in same_output(box, "sh", "-c", "rm -rf b; cmake -Bb >&2 && grep foo_DIR: b/CMakeCache.txt")
+def test_a_project_that_swaps_its_compiler_by_a_launcher(box, cuda):
+    """Kokkos does: its launcher gets its own wrapper and the C++ compiler, and then the command."""
+    box.write(
+        "launch", '#!/bin/sh\nwrapper=$1; test "$2" = "$3" || exit 9; shift 3; exec "$wrapper" "$@"', executable=True
+    )
+    box.write("wrapper", '#!/bin/sh\nexec nvcc -forward-unknown-to-host-compiler -x cu "$@"', executable=True)
+    box.write("k.cpp", projects.GUARD + "__global__ void k() {}")
+    lines = ["cmake_minimum_required(VERSION 3.20)", "project(p CXX)", "if(CMAKE_CXX_COMPILER_LAUNCHER)"]
+    lines += ['message(FATAL_ERROR "no other launcher may be set")', "endif()", "include_directories($ENV{POLLUTED})"]
+    launch = "${CMAKE_SOURCE_DIR}/launch ${CMAKE_SOURCE_DIR}/wrapper ${CMAKE_CXX_COMPILER}"
+    lines += [f'set_property(GLOBAL PROPERTY RULE_LAUNCH_COMPILE "{launch}")', "add_library(k OBJECT k.cpp)"]
+    box.write("CMakeLists.txt", "\n".join(lines))
+    box.run(*RUN, "cmake", "-GNinja", "-Bb")
+    assert "stray CUB" in box.run("ninja", "-Cb", check=False).stdout
+    box.run(*RUN, "ninja", "-Cb")
 
 
-@pytest.mark.parametrize("arguments", [[], ["CUDA_HOME=/chosen"]])
-def test_a_makefiles_own_defaults_still_choose_its_toolkit(box, cuda, arguments):
-    defaults = "CUDA_HOME ?= /default\nCUDA_BIN_PATH ?= $(CUDA_HOME)/bin\nNVCC ?= $(CUDA_BIN_PATH)/nvcc\n"
-    box.write("Makefile", f"{defaults}all:\n\t@echo $(NVCC)\n")
-    assert same_output(box, "make", *arguments).endswith("/bin/nvcc\n")
+def test_a_projects_default_launcher_runs(box, c_project):
+    own = box.write("own", '#!/bin/sh\necho ran; exec "$@"', executable=True)
+    box.write(
+        "CMakeLists.txt", C_LIBRARY.replace("add_lib", f'set(CMAKE_C_COMPILER_LAUNCHER {own} CACHE STRING "")\nadd_lib')
+    )
+    assert same_output(box, "rm -rf b; cmake -GNinja -Bb >&2; ninja -Cb | grep ran") == "ran\n"
 
 
 @pytest.mark.parametrize(
-    "makefile",
-    [
-        "include $(CURDIR)/sub/Makefile\nunused:\n\t$(CUDA_HOME)",
-        "all:\n\t@echo $(or $(CUDA_HOME),/default)",
-        "ROOT = /default\nifneq ($(CUDA_PATH),)\nROOT = $(CUDA_PATH)\nendif\nall:\n\t@echo $(ROOT)",
-        "all:\n\t@: $(CUDA_HOME); $(MAKE) -s -C sub",
-    ],
+    "configure",
+    ["cmake -B build -DCMAKE_C_COMPILER=gcc", "cmake --preset mine", "cmake -B build -DROOT=$(dirname $(which nvcc))"],
 )
-def test_other_ways_to_write_a_default(box, cuda, makefile):
-    box.write("Makefile", makefile)
-    box.write("sub/Makefile", "CUDA_HOME ?= /default\nall:\n\t@echo $(CUDA_HOME)")
-    assert same_output(box, "make") == "/default\n"
+def test_a_tree_can_be_configured_with_and_without_run_in_turn(box, cuda, c_project, configure):
+    preset = {"name": "mine", "binaryDir": "build", "cacheVariables": {"CMAKE_C_COMPILER": "gcc"}}
+    box.write("CMakePresets.json", json.dumps({"version": 3, "configurePresets": [preset]}))
+    box.run(*RUN, "sh", "-c", f"{configure} -DKEPT=yes")
+    for launcher in ([], RUN):
+        box.run(*launcher, "sh", "-c", configure)
+        cache = (box.work / "build/CMakeCache.txt").read_text()
+        assert "KEPT:UNINITIALIZED=yes" in cache and "share/cudashim" not in cache
+
+
+@pytest.mark.needs("clang-19")
+def test_names_that_a_makefile_derives_from_its_compiler(box):
+    box.write("Makefile", "all:\n\t@$(CC)++ -dumpversion; echo $(dir $(CC))llvm-config\n")
+    assert same_output(box, "CC=/usr/lib/llvm-19/bin/clang make").endswith("\n/usr/lib/llvm-19/bin/llvm-config\n")
+
+
+def test_libtool_with_a_space_in_the_home(box, cuda):
+    (box.root / "a home").mkdir()
+    box.environ["HOME"] = box.root / "a home"
+    projects.example(box)
+    box.run(*RUN, "sh", "-c", projects.autotools_with_libtool(box, cuda))
+    assert box.run("installed/example").stdout.count(str(cuda.cub_version)) == 2
+    assert "cudashim/" not in (box.work / "libtool").read_text().replace(str(cuda.root), "")
+
+
+def test_a_version_managers_shim_that_falls_back_to_the_system(box):
+    """pyenv's takes its own directory off PATH to find the next program, and leaves it on for that one."""
+    script = '#!/bin/sh\nexec "$(PATH=$(echo "$PATH" | sed "s|${0%/*}:||g") command -v cmake)" "$@"\n'
+    box.prepend_path(box.write("pyenv/cmake", script, executable=True).parent)
+    assert same_output(box, "cmake --version", timeout=60).startswith("cmake version")
+
+
+def test_a_cmake_workflow_with_clang_by_its_path(box, cuda):
+    box.write("m.cpp", projects.GUARD)
+    lines = ["cmake_minimum_required(VERSION 3.25)", "project(p CXX)", "add_library(m OBJECT m.cpp)"]
+    box.write(
+        "CMakeLists.txt", "\n".join([*lines, "include_directories($ENV{POLLUTED})", "set(CMAKE_CXX_STANDARD 17)"])
+    )
+    settings = {"CMAKE_CXX_COMPILER": program("clang++-19"), "CMAKE_CXX_STANDARD": "17"}
+    presets = {
+        "version": 6,
+        "configurePresets": [{"name": "p", "binaryDir": "b", "cacheVariables": settings}],
+        "buildPresets": [{"name": "p", "configurePreset": "p"}],
+        "workflowPresets": [{"name": "p", "steps": [{"type": step, "name": "p"} for step in ("configure", "build")]}],
+    }
+    box.write("CMakePresets.json", json.dumps(presets))
+    workflow = [SCRIPTS / "cmake", "--workflow", "--preset", "p"]
+    assert "stray CUB" in box.run(*workflow, check=False).stderr
+    box.run(*RUN, *workflow)
 
 
 @pytest.mark.parametrize(
-    ("default", "value"), [("CUDA_HOME ?= /default", "$0"), ("", "$0"), ("-include a.d", "${CUDA_HOME:-$0}")]
+    "command", ["{gcc} -isystem {include}", "{nvcc} -ccbin x86_64-conda-linux-gnu-c++", "{nvcc} -ccbin {gcc}"]
 )
-def test_a_script_that_exports_the_same_root_for_make(box, cuda, default, value):
-    box.write("Makefile", f"{default}\nall:\n\t@echo $(abspath $(CUDA_HOME))\n")
-    assert same_output(box, "sh", "-c", f"export CUDA_HOME={value}; make", cuda.root) == f"{cuda.root}\n"
-
-
-@pytest.mark.needs("autoconf")
-@pytest.mark.parametrize("site", [None, "my.site"])
-def test_a_configure_script_that_is_told_where_nvcc_is(box, cuda, site):
-    other = box.write("other/nvcc", "#!/bin/sh", executable=True)
-    checks = f"AC_ARG_VAR(NVCC, [])\nAC_PATH_PROG(NVCC, nvcc, no, {other.parent})\necho $NVCC $from_site >&3"
-    box.write("configure.ac", f"AC_INIT(p, 1)\n{checks}\nAC_OUTPUT\n")
-    box.write(site or "prefix/share/config.site", "from_site=read")
-    box.run("autoconf")
-    script = "./configure -C --prefix=$PWD/prefix 3>&1 >&2"
-    assert same_output(box, "sh", "-c", script, env={"CONFIG_SITE": site}) == f"{other} read\n"
-
-
-def test_meson_without_the_cuda_language_keeps_its_own_search(box, cuda):
-    box.write("meson.build", "project('p', 'c')\nmessage('CUDA=' + dependency('cuda', required: false).version())")
-    box.prepend_path(box.installer_layout(toolkit("12.1")).root / "bin")
-    same_output(box, "sh", "-c", "rm -rf build; meson setup build | grep CUDA=")
-
-
-def test_meson_follows_the_users_cuda_home(box, cuda):
-    box.environ["CUDA_HOME"] = box.installer_layout(toolkit("12.1")).root
-    box.write("meson.build", "project('p', 'cpp')\nmessage('CUDA=' + dependency('cuda').version())")
-    for launcher, tree in [([], "plain"), (RUN, "hooked")]:
-        printed = box.run(*launcher, program("meson"), "setup", tree).stdout
-        assert "CUDA=12.1" in printed and "conflicting" not in printed
+def test_condas_compilers_however_they_are_named(box, cuda, command):
+    gcc = part("conda-gcc") / "bin/x86_64-conda-linux-gnu-c++"
+    box.prepend_path(gcc.parent)
+    box.write("m.cpp", projects.GUARD + "static_assert(__GNUC__ == 13);")
+    script = command.format(gcc=gcc, nvcc=cuda.nvcc, include=cuda.include) + " -I $POLLUTED -c m.cpp"
+    assert "stray CUB" in box.run("sh", "-c", script, check=False).stderr
+    assert box.run(CUDASHIM, "run", "--", "sh", "-c", script).stderr.startswith("cudashim: 1 compile seen, 1 fixed")

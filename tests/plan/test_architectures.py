@@ -4,7 +4,7 @@ import re
 
 import pytest
 
-from support import program, toolkit
+from support import CUDASHIM, program, toolkit
 
 NEEDS_70 = "#include <cuda/atomic>\n__global__ void k(cuda::atomic<int> *a) { ++*a; }\n"
 RULE = '[[arch]]\nfiles = ["src/hash/*.cu"]\n'
@@ -205,3 +205,30 @@ def test_a_rule_for_one_file_does_not_leak_to_its_neighbour(box):
     for name in ("k", "j"):
         box.cudashim(toolkit("12.1").nvcc, "-c", box.write(f"{name}.cu", "__global__ void k() {}"), *gencodes(50, 70))
     assert (images(box), images(box, "j.o")) == ("sm70", "sm50 sm70")
+
+
+@pytest.mark.parametrize(
+    ("kept", "dropped"),
+    [
+        ("-c -arch=compute_90a", "-gencode=arch=compute_75,code=sm_75"),
+        ("-dc -arch=lto_90", "-gencode=arch=compute_75,code=lto_75"),
+        ("-dc -arch=lto_90a", "-gencode=arch=compute_75,code=lto_75"),
+        ("-fatbin -dlto -arch=sm_90a", ""),
+        ("-dc -dlto -arch=compute_90", ""),
+    ],
+)
+def test_what_is_left_is_what_nvcc_embeds_for_it(box, kept, dropped):
+    def embedded(*words):
+        return set(re.findall(r"kind=\w+,sm=\w+", box.run(*words, "--dryrun", "k.cu").stderr))
+
+    box.write("cudashim.toml", "[[arch]]\nmin = 80")
+    command = [toolkit("13.0").nvcc, *kept.split()]
+    assert embedded(CUDASHIM, *command, *dropped.split()) == embedded(*command) != set()
+
+
+def test_a_fatbin_with_link_time_optimisation(box):
+    box.write("cudashim.toml", "[[arch]]\nmin = 100\nmax = 110")
+    command = [toolkit("13.0").nvcc, "-fatbin", "-dlto", "-arch=all-major", box.write("k.cu", "__global__ void k() {}")]
+    box.cudashim(*command)
+    embedded = set(re.findall(r"kind=(\w+),sm=(\w+)", box.cudashim(*command, "--dryrun").stderr))
+    assert embedded == {("nvvm", "100"), ("nvvm", "110"), ("ptx", "110")}

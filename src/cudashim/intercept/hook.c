@@ -358,7 +358,8 @@ __attribute__((constructor)) static void loaded(int argc, char **argv, char **en
     /* By the path that it was started with: clang++ is a link to clang, and has to stay C++. */
     char *called = (char *)getauxval(AT_EXECFN);
     bool is_same = same_file(called, program) && strncmp(called, "/dev/fd/", 8);
-    reroute((How){0}, is_same ? called : program, argv, envp);
+    int error = reroute((How){0}, is_same ? called : program, argv, envp);
+    if (error != ENOENT) dprintf(2, "cudashim: its launcher cannot start (%s), so %s runs alone\n", strerror(error), *argv);
     compiler.program = is_same ? called : strdup(program);
     /* gcc rearranges its arguments, and nvcc adds to its environment. */
     compiler.argv = memcpy(calloc(argc + 1, sizeof *argv), argv, argc * sizeof *argv);

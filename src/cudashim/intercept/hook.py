@@ -9,7 +9,7 @@ from cudashim.compilers.names import DRIVER_OF_NAME, WRAPPERS
 from cudashim.system.artifacts import data_directories, digest
 from cudashim.system.errors import CudashimError, UsageError
 from cudashim.system.machine import Machine
-from cudashim.system.private import make_private_directory, scratch_name
+from cudashim.system.private import check_may_run, make_private_directory, scratch_name
 
 LIBRARY = "libcudashim-hook.so"
 SOURCE = os.path.join(os.path.dirname(__file__), "hook.c")
@@ -32,8 +32,10 @@ def hook_library(machine: Machine) -> str:
         try:
             if _UNFIT.isdisjoint(path):
                 make_private_directory(os.path.dirname(path))
-                if os.access(path, os.X_OK) or (not _forbids_code(path) and _build(machine, path)):
-                    return path
+                check_may_run(os.path.dirname(path))
+                if not os.access(path, os.X_OK):
+                    _build(machine, path)
+                return path
         except (OSError, CudashimError) as error:
             problem = str(error)
             if not isinstance(error, OSError):
@@ -44,11 +46,7 @@ def hook_library(machine: Machine) -> str:
     )
 
 
-def _forbids_code(path: str) -> bool:
-    return bool(os.statvfs(os.path.dirname(path)).f_flag & os.ST_NOEXEC)
-
-
-def _build(machine: Machine, path: str) -> bool:
+def _build(machine: Machine, path: str) -> None:
     from cudashim.compilers.probe import ask
 
     named = (find_compiler(machine, name) for name in ("/usr/bin/cc", "cc", "gcc", "clang"))
@@ -64,7 +62,7 @@ def _build(machine: Machine, path: str) -> bool:
                 status, output = ask(machine, ["/bin/sh", "-c", ":"], {"LD_PRELOAD": scratch})
                 if not status and scratch not in output:
                     os.replace(scratch, path)
-                    return True
+                    return
             errors = [line for line in output.splitlines() if "error" in line.lower()] or [
                 output.strip() or "it failed"
             ]

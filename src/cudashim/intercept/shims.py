@@ -12,6 +12,7 @@ from cudashim.system.artifacts import digest, ensure_file, ensure_link, place
 from cudashim.system.errors import CudashimError
 from cudashim.system.installation import PACKAGE, data_file
 from cudashim.system.machine import Machine
+from cudashim.system.private import check_may_run
 
 _USUAL_NAMES = ("clang", "clang++", "gcc", "g++", "cc", "c++")
 # Older kernels cut a "#!" line here.
@@ -59,6 +60,7 @@ def needs_nvcc(machine: Machine) -> bool:
 
 def _install(machine: Machine, kind: str, compilers: dict[str, str]) -> str:
     def fill(folder: str) -> None:
+        check_may_run(folder)
         script = _script(machine)
         os.makedirs(f"{folder}/{MANIFEST}", 0o700, exist_ok=True)
         for name, path in compilers.items():

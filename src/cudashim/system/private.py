@@ -34,6 +34,12 @@ def check_private(path: str) -> None:
     raise PermissionError(f"another user can write to {folder}")
 
 
+def check_may_run(folder: str) -> None:
+    """Raise OSError if programs in an existing directory cannot be run."""
+    if os.statvfs(folder).f_flag & os.ST_NOEXEC:
+        raise PermissionError(f"{folder} is mounted noexec")
+
+
 def _existing_part(path: str) -> tuple[str, list[str]]:
     """Return the nearest directory that exists, and those below it that do not, the deepest first."""
     missing = []
