@@ -24,7 +24,8 @@ def fails_then_compiles(box, rule, error, *command, env=None):
     (box.work / "cudashim.toml").unlink()
     assert box.cudashim(*command, env=env).stderr == ""
     said = box.run(*RUN, "sh", "-ec", '"$@"; "$@"', "sh", *command, env=env).stderr
-    assert said.count(f"cudashim: {rule}: ") == 1 and "2 fixed" in said
+    lines = said.splitlines()
+    assert len(lines) == len(set(lines)) and f"cudashim: {rule}: " in said and "2 fixed" in said
 
 
 def is_untouched(box, *command, env=None):
@@ -80,16 +81,16 @@ def test_cmake_identifies_nvcc_with_a_compiler_that_it_accepts(box, way):
     ("release", "glibc", "function", "flags"),
     [
         ("12.9", "2.41", "cospi", []),
-        ("12.1", "2.43", "sinpi", ["-isystem", "TK", "-Xcompiler", "-Wall,-Wextra,-Wold-style-cast,-Werror"]),
-        ("13.0", "2.43", "rsqrt", ["-isystem", "TK"]),
+        ("12.1", "2.43", "sinpi", ["-Xcompiler", "-Wall,-Wextra,-Wold-style-cast,-Werror"]),
+        ("13.0", "2.43", "rsqrt", []),
         ("12.9", "2.41", "cospi", ["-ccbin", "clang++-19", "-Xcompiler", "--gcc-toolchain=/usr"]),
     ],
 )
 def test_a_glibc_that_is_newer_than_the_toolkit(box, release, glibc, function, flags):
     cuda = toolkit(release)
-    flags = [cuda.include if flag == "TK" else flag for flag in flags]
     command = [
         cuda.nvcc,
+        "-arch=sm_80",
         *flags,
         "-Xcompiler",
         f"--sysroot={part(f'glibc-{glibc}')}",
@@ -102,6 +103,13 @@ def test_a_glibc_that_is_newer_than_the_toolkit(box, release, glibc, function, f
     fails_then_compiles(box, "glibc-declarations", f'previous function "{function}"', *command)
     assert "/views/" in (box.work / "m.d").read_text()
     assert '"stray"' not in box.cudashim("audit", "--json", ".", check=False).stdout
+
+
+def test_nvcc_forgives_the_mismatch_in_a_system_directory_and_is_left_alone(box):
+    cuda, sysroot = toolkit("13.0"), f"--sysroot={part('glibc-2.43')}"
+    command = [cuda.nvcc, "-isystem", cuda.include, "-Xcompiler", sysroot, "-c", box.write("m.cu", MATH)]
+    box.run(*command)
+    assert is_untouched(box, *command)
 
 
 @pytest.mark.parametrize("version", [19, 22])

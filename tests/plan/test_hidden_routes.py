@@ -67,7 +67,7 @@ def test_from_a_neighbour_in_the_environment(box, flags):
     (env / "inner.h").write_text('#include "cub/version.cuh"\nconst char *where = __FILE__;\n')
     (env / "helper.h").write_text("#define FROM_ENV 1\n")
     box.write("own/helper.h", "#error the project's own")
-    source = box.write("m.cpp", f"#include <library.h>\n{GUARD}static_assert(FROM_ENV);")
+    source = box.write("m.cpp", f"#include <library.h>\n{GUARD.partition(chr(10))[2]}static_assert(FROM_ENV);")
     command = [cuda.nvcc, "-Iown", *flags.format(env=env).split(), "-MD", "-c", source]
     assert "stray CUB" in box.run(*command, check=False).stderr
     assert "1 fixed" in box.run(*RUN, *command).stderr
@@ -90,7 +90,7 @@ def test_a_host_compiler_that_follows_a_variable(box, way):
     (first / "only_first.h").touch()
     wrapper = box.write("bin/mpicxx", '#!/bin/sh\nexec g++ $OMPI_CPPFLAGS "$@"\n', executable=True)
     for env in (first, second):
-        box.write("m.cpp", f"{GUARD}static_assert(__has_include(<only_first.h>) == {int(env == first)});")
+        box.write("m.cpp", f"{GUARD}#if __has_include(<only_first.h>) != {int(env == first)}\n#error stale\n#endif")
         box.run(*way, cuda.nvcc, "-ccbin", wrapper, "-c", "m.cpp", env={"OMPI_CPPFLAGS": f"-isystem {env}"})
 
 

@@ -37,6 +37,7 @@ class World:
             box.write(self.own / "../include" / name, "#define CUDART_VERSION 12010\n")
         self._fill(self.own, ["libcudart.so.12.1.105", "libcublas.so.12", "libcudadevrt.a", "libcudart_static.a"])
         self._fill(self.own, [f"lib{name}.so" for name in ("cudart", "cublas", "cudnn") if rng.random() < 0.5])
+        (self.own / "libcudart.so.12").symlink_to("libcudart.so.12.1.105")
         self._fill(self.own / "stubs", ["libcuda.so"])
         self.env = box.conda_env().parent / "lib"
         self._fill(self.env, ["libcudart.so.13.0.88", "libcudart.so", "libcublas.so", "libcudnn.so"])

@@ -96,7 +96,9 @@ def _choose_complete_gcc(draft: Draft) -> None:
         if machine.is_file(f"{folder}/libstdc++.so") or machine.is_file(f"{folder}/libstdc++.a"):
             path = machine.tidy(folder)
             detail = f"the C++ library of {path}, as the newest GCC has none"
-            draft.append([f"--gcc-install-dir={path}"], fix("complete-gcc-installation", "compiler", detail=detail))
+            # Beside the new option --gcc-toolchain would be unused, which -Werror makes an error.
+            done = fix("complete-gcc-installation", "compiler", detail=detail)
+            draft.replace(command.named("--gcc-toolchain"), [f"--gcc-install-dir={path}"], done)
             return
 
 

@@ -22,7 +22,12 @@ if TYPE_CHECKING:
     from cudashim.system.machine import Machine
 
 DECLARATIONS = "crt/math_functions.h"
+_DEFINITIONS = "crt/math_functions.hpp"
+# nvcc includes the one in every source, and the other in the stub that it gives to the host compiler.
+_ENTRY_POINTS = (RUNTIME_HEADER, "crt/host_runtime.h")
 _DECLARATION = r"^(extern [^(\n;]*?\b(\w+)\([^()\n]*\))([^;\n]*);"
+_HOST_VERSION = r"^(__func__\(\w+ (\w+)\([^()\n]*\))\)"
+_OF_GLIBC = r"\bextern [\w *]+?\b(\w+) *\([^()]*\) *(?:noexcept|throw)"
 
 
 def corrected_declarations(draft: Draft, first: Directory, wanted: Arrangement) -> tuple[Directory, Fix] | None:
@@ -30,7 +35,7 @@ def corrected_declarations(draft: Draft, first: Directory, wanted: Arrangement) 
     machine = draft.machine
     folder = machine.tidy(first.shows)
     libc = next((one.shows for one in wanted.order if one.has(machine, "features.h")), "")
-    if not (names := libc and clashing(draft, folder, machine.absolute(libc))):
+    if not (names := libc and clashing(draft, folder, machine.absolute(libc), first.mention.system)):
         return None
     from cudashim.plan.headers.views import as_directory
     from cudashim.system.views import describe
@@ -42,7 +47,7 @@ def corrected_declarations(draft: Draft, first: Directory, wanted: Arrangement) 
     return as_directory(view, first), fix("glibc-declarations", "view", view["path"], detail)
 
 
-def clashing(draft: Draft, folder: str, libc: str) -> list[str]:
+def clashing(draft: Draft, folder: str, libc: str, is_system: bool = False) -> list[str]:
     """Return the functions over which the toolkit in `folder` and the C library in `libc` fail every compile."""
     command, toolchain = draft.search.command, draft.search.toolchain
     host = toolchain.nvcc.host_compiler if toolchain.nvcc else draft.compiler
@@ -64,27 +69,20 @@ def clashing(draft: Draft, folder: str, libc: str) -> list[str]:
         declared = re.findall(_DECLARATION, inner.text(f"{folder}/{DECLARATIONS}"), re.M)
         bare = {name for _, name, _ in declared} - {name for _, name, rest in declared if rest.strip()}
         _, text = ask(inner, [host, *flags, *macros, "-E", "-P", "-x", "c++", "-"], text="#include <math.h>\n")
-        names = sorted(bare.intersection(re.findall(r"\b(\w+) *\([^()]*\) *(?:noexcept|throw)", text)))
+        names = sorted(bare.intersection(re.findall(_OF_GLIBC, text)))
         if not names:
             return []
-        # clang forgives the mismatch in system headers, so only the compiler can say whether it is one.
+        # Compilers forgive the mismatch in some system headers, so only they can say whether it is one.
         if toolchain.nvcc:
-            trial = [
-                *texts_of(command.probe_options),
-                "-allow-unsupported-compiler",
-                "-x",
-                "cu",
-                "-cuda",
-                "-o",
-                os.devnull,
-            ]
+            trial = [*texts_of(command.probe_options), "-allow-unsupported-compiler", "-x", "cu", "-c"]
+            trial += ["-o", os.devnull, *(["-isystem", folder] if is_system else [])]
             trial += command.driver.for_host([*flags, *macros]) if flags or macros else []
         else:
             trial = [*flags, *macros, "-idirafter", folder, "--cuda-host-only", "-fsyntax-only", "-x", "cuda"]
         return names if "exception specification" in ask(inner, [draft.compiler, *trial, os.devnull])[1] else []
 
     return (
-        probed(draft.machine, ("clashing", folder, libc, macros, draft.compiler), host, options, compare)
+        probed(draft.machine, ("clashing", folder, libc, is_system, macros, draft.compiler), host, options, compare)
         if host
         else []
     )
@@ -101,15 +99,20 @@ def _corrected(machine: Machine, folder: str, names: list[str]) -> dict[str, str
     from cudashim.plan.headers.copies import copies, included_beside, leading_to
 
     def correct(match: re.Match[str]) -> str:
-        return f"{match[1]} noexcept(true);" if match[2] in names else match[0]
+        return f"{match[1]} noexcept(true){match[0][-1]}" if match[2] in names else match[0]
 
     machine.take_time()
     includes: dict[str, list[str]] = {}
-    pending = [RUNTIME_HEADER]
+    pending = list(_ENTRY_POINTS)
     while pending:
         if (name := pending.pop()) not in includes:
             includes[name] = included_beside(machine, folder, name)
             pending += includes[name]
-    texts = {name: machine.text(f"{folder}/{name}") for name in sorted(leading_to(includes, DECLARATIONS.__eq__))}
-    texts[DECLARATIONS] = re.sub(_DECLARATION, correct, machine.text(f"{folder}/{DECLARATIONS}"), flags=re.M)
+    targets = {DECLARATIONS, _DEFINITIONS}.intersection(includes)
+    texts = {
+        name: machine.text(f"{folder}/{name}") for name in sorted(targets | leading_to(includes, targets.__contains__))
+    }
+    for name in targets:
+        for pattern in (_DECLARATION, _HOST_VERSION):
+            texts[name] = re.sub(pattern, correct, texts[name], flags=re.M)
     return copies(machine, folder, texts, lambda name: False)
