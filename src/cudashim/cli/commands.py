@@ -3,6 +3,7 @@
 COMMANDS = {
     "run": "run a build with every compiler call corrected",
     "env": "the same for a whole shell, by eval",
+    "toolkit": "list this machine's toolkits, download one, or remove a download",
     "shims": "print the shim directory, creating it if needed",
     "explain": "show a command's search order before and after, and why",
     "doctor": "check this shell's toolkits and environments",

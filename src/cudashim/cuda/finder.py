@@ -53,6 +53,17 @@ def installations(machine: Machine) -> list[Installation]:
     return list(found.values())
 
 
+def installation_at(machine: Machine, path: str) -> Installation:
+    """Return the installation that a path stands for: its root, its `bin` or its nvcc."""
+    root = machine.tidy(path)
+    nvcc = root if machine.is_file(root) else f"{root}/nvcc"
+    if is_nvcc(nvcc) and machine.is_program(nvcc):
+        root = nvcc_facts(machine, nvcc, []).root
+    toolkit = toolkit_at(machine, root)
+    root = toolkit.root if toolkit else root
+    return Installation(root, toolkit, f"{root}/bin/nvcc" if machine.is_program(f"{root}/bin/nvcc") else "", False)
+
+
 def downloads(machine: Machine) -> list[str]:
     """Return the prefixes that cudashim has finished downloading."""
     folders = [f"{root}/{DOWNLOADS}" for root in data_directories(machine)]

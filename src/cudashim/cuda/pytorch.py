@@ -12,6 +12,7 @@ if TYPE_CHECKING:
     from cudashim.system.machine import Machine
 
 _BOUNDS = {"gcc": "CUDA_GCC_VERSIONS", "clang": "CUDA_CLANG_VERSIONS"}
+_FIRST_GCC_WITH_CXX20 = 10
 
 
 class Torch(NamedTuple):
@@ -51,3 +52,17 @@ def compiler_bounds(
     table = machine.cached(("torch bounds", path), read).get(_BOUNDS[driver], {})
     bounds: tuple[tuple[int, ...], tuple[int, ...]] | None = table.get(".".join(map(str, release[:2])))
     return bounds
+
+
+def oldest_gcc(machine: Machine, torch: Torch) -> int:
+    """Return the oldest major release of gcc that compiles PyTorch's headers, which its own table understates."""
+    if "-std=c++20" in machine.text(f"{torch.folder}/utils/cpp_extension.py"):
+        return _FIRST_GCC_WITH_CXX20
+    refusal = re.search(r"__GNUC__ < (\d+)", machine.text(f"{torch.folder}/include/c10/util/C++17.h"))
+    return int(refusal[1]) if refusal else 0
+
+
+def named_architectures(machine: Machine, torch: Torch) -> list[int]:
+    """Return the architectures, such as 86, that PyTorch accepts in TORCH_CUDA_ARCH_LIST."""
+    table = re.search(r"supported_arches = \[(.*?)\]", machine.text(f"{torch.folder}/utils/cpp_extension.py"), re.S)
+    return sorted({int(major + minor) for major, minor in re.findall(r"(\d+)\.(\d)", table[1])}) if table else []

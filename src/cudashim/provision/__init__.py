@@ -1,0 +1,1 @@
+"""`--toolkit` and `--arch`: choosing, completing and downloading a toolchain that fits."""
