@@ -11,6 +11,7 @@ from pathlib import Path
 from typing import Any
 
 import rattler
+from rattler.exceptions import SolverError
 from rattler.install import InstallerReporter
 
 from cudashim.provision.condarc import network_settings
@@ -35,16 +36,24 @@ class Channel:
             self._client = rattler.Client.default_client()
         self._sources = [rattler.Channel(network.channel)]
         self._gateway = rattler.Gateway(cache_dir=Path(index), client=self._client)
+        # The driver has had its say in the choice of release, and the build may be for another machine.
+        detected = (one.into_generic() for one in rattler.VirtualPackage.detect())
+        self._system = [one for one in detected if one.name.normalized != "__cuda"]
 
     def versions(self, package: str) -> list[str]:
         subdir: Any = {"x86_64": "linux-64"}.get(os.uname().machine, f"linux-{os.uname().machine}")
         query = self._gateway.query(self._sources, [subdir, "noarch"], [package], recursive=False)
         return sorted({str(record.version) for records in asyncio.run(query) for record in records})
 
-    def install(self, title: str, specs: list[str], prefix: str, say: Say) -> None:
-        # The driver has had its say in the choice of release, and may be another machine's.
-        system = [one for one in rattler.VirtualPackage.detect() if one.into_generic().name.normalized != "__cuda"]
-        records = asyncio.run(rattler.solve(self._sources, specs, gateway=self._gateway, virtual_packages=system))
+    def install(self, title: str, specs: list[str], optional: list[str], prefix: str, say: Say) -> None:
+        """Install `specs`, and those of the `optional` packages that exist in a version to match."""
+        records = self._solve(specs)
+        for package in optional:
+            try:
+                records = self._solve([*specs, package])
+            except SolverError:
+                continue
+            specs = [*specs, package]
         sizes = {record.name.normalized: record.size or 0 for record in records}
         amount = f"{len(sizes)} packages, {_megabytes(sum(sizes.values()))}"
         say(f"downloading {title} from conda-forge: {amount}, to {prefix}")
@@ -58,6 +67,9 @@ class Channel:
             )
         )
         shutil.rmtree(packages)
+
+    def _solve(self, specs: list[str]) -> list[rattler.RepoDataRecord]:
+        return asyncio.run(rattler.solve(self._sources, specs, gateway=self._gateway, virtual_packages=self._system))
 
 
 class _Lines(InstallerReporter):

@@ -26,11 +26,15 @@ if TYPE_CHECKING:
 T = TypeVar("T")
 
 _COMPILER = "cuda-nvcc-tools"
-_TOOLKIT = f"""
-{_COMPILER} cuda-nvcc-impl cuda-cudart-dev cuda-cccl cuda-driver-dev cuda-nvrtc-dev cuda-nvtx-dev cuda-nvml-dev
-cuda-profiler-api cuda-cuobjdump
-"""
-_MATH = "libcublas-dev libcufft-dev libcurand-dev libcusolver-dev libcusparse-dev"
+# kind of download -> the packages that it must have, and those that not every release or mirror has
+_PACKAGES = {
+    "cuda": (
+        f"{_COMPILER} cuda-nvcc-impl cuda-cudart-dev cuda-cccl",
+        "cuda-driver-dev cuda-nvrtc-dev cuda-nvtx-dev cuda-nvml-dev cuda-profiler-api cuda-cuobjdump",
+    ),
+    "math": ("libcublas-dev libcusolver-dev libcusparse-dev", "libcufft-dev libcurand-dev"),
+    "gcc": ("gxx", "binutils"),
+}
 # conda-forge's gcc sees only a C library of its own. Debian's Python.h, for one, needs the system's directories too.
 _SYSTEM_LAST = """
 *cpp:
@@ -56,34 +60,36 @@ class Downloads:
         return self._offered(_COMPILER, 2)
 
     def toolkit(self, release: Release) -> str:
-        name = dotted(release)
-        return self._add(f"cuda-{name}", f"CUDA {name}", [f"cuda-version {name}.*", *_TOOLKIT.split()])
+        return self._add("cuda", dotted(release), "CUDA")
 
     def math_libraries(self, release: Release) -> str:
         """Download the math libraries of a release or, as they serve its whole major release, of the nearest."""
         offered = [one for one in self.releases() if one[0] == release[0]]
-        name = dotted(min(offered, key=lambda one: (one > release, abs(one[1] - release[1])), default=release))
-        title = f"the math libraries of CUDA {name}"
-        return self._add(f"math-{name}", title, [f"cuda-version {name}.*", *_MATH.split()])
+        nearest = min(offered, key=lambda one: (one > release, abs(one[1] - release[1])), default=release)
+        return self._add("math", dotted(nearest), "the math libraries of CUDA")
 
     def gcc(self, fitting: range) -> str:
         major = next((major for (major,) in self._offered("gxx", 1) if major in fitting), None)
         if major is None:
             raise CudashimError(f"conda-forge has no gcc from {fitting.start} to {fitting.stop - 1}")
-        return self._add(f"gcc-{major}", f"gcc {major}", [f"gxx {major}.*", "binutils"], _search_the_system_last)
+        return self._add("gcc", str(major), "gcc")
 
     def _offered(self, package: str, digits: int) -> list[Release]:
         versions = self._ask("list conda-forge's packages", lambda channel: channel.versions(package))
         numbers = (tuple(map(int, re.findall(r"\d+", version)[:digits])) for version in versions)
         return sorted({number for number in numbers if len(number) == digits}, reverse=True)
 
-    def _add(self, name: str, title: str, specs: list[str], finish: Callable[[str], None] | None = None) -> str:
-        def fill(prefix: str) -> None:
-            self._ask(f"download {title}", lambda channel: channel.install(title, specs, prefix, self._say))
-            if finish:
-                finish(prefix)
+    def _add(self, kind: str, version: str, what: str) -> str:
+        required, optional = map(str.split, _PACKAGES[kind])
+        specs = [f"{'gxx' if kind == 'gcc' else 'cuda-version'} {version}.*", *required]
+        title = f"{what} {version}"
 
-        return store.add(self._machine, name, fill, self._say)
+        def fill(prefix: str) -> None:
+            self._ask(f"download {title}", lambda channel: channel.install(title, specs, optional, prefix, self._say))
+            if kind == "gcc":
+                _search_the_system_last(prefix)
+
+        return store.add(self._machine, f"{kind}-{version}", fill, self._say)
 
     def _ask(self, purpose: str, work: Callable[[Channel], T]) -> T:
         """Work in a child. py-rattler's threads go on writing after an error or Ctrl-C, and can crash an exit."""
