@@ -196,6 +196,26 @@ def test_a_gpu_that_is_newer_than_nvcc(bare, project):
     assert "it cannot compile for sm_120" in bare.auto(*build).stderr
 
 
+def test_a_module_of_another_release(bare):
+    other = bare.installer_layout(toolkit("12.1"))
+    bare.environ.update(CPATH=other.include, LIBRARY_PATH=other.lib, CUDA_HOME=other.root, NVCC="env nvcc -O1")
+    source = (
+        '#include <cstdio>\n#include <cuda_runtime.h>\nint main() { int v; cudaRuntimeGetVersion(&v); printf("%d %d"'
+    )
+    bare.write("v.cpp", source + ", v, CUDART_VERSION); }")
+    build = ["sh", "-ec", "g++ v.cpp -lcudart; readelf -d a.out; g++ -E v.cpp | tail -1; echo $NVCC"]
+    seen = bare.cudashim("run", "--toolkit", toolkit("13.0").root, "--", *build).stdout
+    assert "[libcudart.so.13]" in seen and "13000" in seen and re.search(r"\nenv /\S+/bin/nvcc -O1\n", seen)
+
+
+def test_a_compiler_wrapper_stays_when_only_nvcc_needs_another_gcc(bare, project):
+    bare.prepend_path(toolkit("12.1").root / "bin", part("conda-gcc-16") / "bin")
+    bare.environ["CXX"] = bare.write("mpicxx", '#!/bin/sh\nexec g++ "$@"\n', executable=True)
+    assert "unsupported GNU version" in bare.run("nvcc", "release.cu", check=False).stderr
+    result = bare.auto("sh", "-ec", "CUDASHIM_DISABLE=1 nvcc release.cu; echo $CXX")
+    assert result.stdout == f"{bare.environ['CXX']}\n" and "as CUDA 12.1 refuses" in result.stderr
+
+
 def test_a_libstdcxx_that_python_cannot_load(bare):
     bare.venv()
     bare.prepend_path(bare.installer_layout(toolkit("13.0")).root / "bin")

@@ -17,7 +17,7 @@ import pytest
 from support import CUDASHIM, program, toolkit
 
 INSTALL = [CUDASHIM, "toolkit", "install", "12.9"]
-HEADERS = ["cuda_runtime.h", "cuda_runtime_api.h", "crt/host_config.h", "nv/target"]
+HEADERS = ["cuda_runtime.h", "cuda_runtime_api.h", "crt/host_config.h", "nv/target", "cuda.h"]
 
 
 def package(name, files):
@@ -133,7 +133,7 @@ def test_an_interrupted_download(bare, mirror, number):
     mirror.go_on.clear()
     with start(bare) as process:
         assert mirror.halfway.wait(60)
-        os.killpg(process.pid, number)
+        (os.killpg if number == signal.SIGINT else os.kill)(process.pid, number)
         assert "Traceback" not in process.communicate()[1] and process.returncode
     assert downloaded(bare) == ["cuda-12.9"] * (number == signal.SIGKILL)
     assert "No CUDA toolkit" in bare.cudashim("toolkit", "list").stdout
@@ -225,3 +225,16 @@ def test_only_downloads_are_removed(bare, mirror):
     bare.run(*INSTALL)
     bare.cudashim("toolkit", "remove", "12.9")
     assert downloaded(bare) == [] and toolkit("13.0").nvcc.exists()
+
+
+def test_the_network_is_left_alone_when_no_download_could_fit_better(bare, mirror):
+    bare.venv("torch-2.14.1", "wheels-13.0")
+    bare.gpus("7.0")
+    assert "cannot compile for sm_70" in bare.cudashim("run", "--toolkit", "auto", "--", "true").stderr
+    assert not mirror.requests
+
+
+def test_a_gpu_that_no_installed_toolkit_knows(bare, mirror):
+    bare.prepend_path(toolkit("13.0").root / "bin")
+    bare.gpus("7.0")
+    assert "release 12.9" in bare.cudashim("run", "--toolkit", "auto", "--", "nvcc", "--version").stdout

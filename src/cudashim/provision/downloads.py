@@ -8,6 +8,7 @@ import multiprocessing
 import os
 import re
 import signal
+import threading
 from collections.abc import Callable
 from multiprocessing.connection import Connection
 from typing import TYPE_CHECKING, TypeVar, cast
@@ -117,6 +118,7 @@ class Downloads:
 def _answer(machine: Machine, index: str, work: Callable[[Channel], object], sending: Connection) -> None:
     for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
         signal.signal(number, signal.SIG_IGN)  # The parent decides, and then kills this process.
+    threading.Thread(target=_end_with_parent, daemon=True).start()
     try:
         from cudashim.provision.channel import Channel
 
@@ -125,6 +127,13 @@ def _answer(machine: Machine, index: str, work: Callable[[Channel], object], sen
         # A mirror's URL may hold a password or a token.
         text = re.sub(r"(?<=://)[^/@\s]+@|(?<=/t/)[^/\s]+", "", " ".join(str(error).split()))
         sending.send((text or type(error).__name__, None))
+
+
+def _end_with_parent() -> None:
+    """A child that outlived a killed parent would keep the lock."""
+    if parent := multiprocessing.parent_process():
+        parent.join()
+        os._exit(1)
 
 
 def _search_the_system_last(prefix: str) -> None:

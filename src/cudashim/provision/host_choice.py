@@ -9,6 +9,7 @@ from typing import NamedTuple
 
 from cudashim.compilers.facts import host_facts, nvcc_facts
 from cudashim.compilers.lookup import compiler_in, find_compiler, variable_words
+from cudashim.compilers.names import is_compiler
 from cudashim.cuda import libstdcxx
 from cudashim.cuda.hosts import accepted_compilers, has_cxx_library, is_refused, newest_accepted
 from cudashim.cuda.pytorch import compiler_bounds, oldest_gcc
@@ -45,33 +46,37 @@ class HostChoice:
         `nvcc` is the one that the build will run. It is empty for one that takes the gcc on PATH.
         """
         machine = self._machine
-        # PyTorch checks $CXX as if nvcc ran it, and gives nvcc $CC.
-        in_use = [("CXX", bool(self._torch)), ("CC", bool(self._torch)), ("CUDAHOSTCXX", True), ("NVCC_CCBIN", True)]
-        compilers = [(self._named_by(name), for_nvcc) for name, for_nvcc in in_use if machine.getenv(name)]
+        faults = [self.fault_of(name) for name in ("CXX", "CC", "CUDAHOSTCXX", "NVCC_CCBIN") if machine.getenv(name)]
         if not machine.getenv("CXX"):
-            compilers.append(("c++", bool(self._torch)))
+            faults.append(self._fault("c++", for_nvcc=False, as_cxx=True))
         flags = " ".join(map(machine.getenv, NVCC_FLAG_VARIABLES))
-        told = [name.strip("\"'") for name in HOST_OPTION.findall(flags)]
-        default = nvcc_facts(machine, nvcc, []).host_compiler if nvcc and not told else ""
-        if told or not machine.getenv("NVCC_CCBIN"):
-            compilers.append((told[-1] if told else default or "gcc", True))
-        for name, for_nvcc in compilers:
-            found = find_compiler(machine, f"{name}/gcc" if "/" in name and machine.is_dir(name) else name)
-            if not found:
-                return f"there is no {name}"
-            path = machine.absolute(found.path)
-            if fault := (for_nvcc and self._refusal(path)) or self._unloadable(path):
-                return fault
-        return ""
+        faults += [self._fault(name.strip("\"'"), for_nvcc=True) for name in HOST_OPTION.findall(flags)[-1:]]
+        telling = ["CUDAHOSTCXX", "NVCC_CCBIN", *["CC"] * bool(self._torch)]
+        if not HOST_OPTION.search(flags) and not any(map(machine.getenv, telling)):
+            default = nvcc_facts(machine, nvcc, []).host_compiler if nvcc else ""
+            faults.append(self._fault(default or "gcc", for_nvcc=True))
+        return next(filter(None, faults), "")
+
+    def fault_of(self, variable: str) -> str:
+        """Return why the compiler that a variable names will not do; empty if it will."""
+        words = variable_words(self._machine, variable) or [f"${variable}"]
+        whole = self._machine.getenv(variable)
+        name = whole if self._machine.is_program(whole) else next(filter(is_compiler, words), words[0])
+        # PyTorch gives nvcc $CC.
+        for_nvcc = variable not in ("CXX", "CC") or (variable == "CC" and bool(self._torch))
+        return self._fault(name, for_nvcc, as_cxx=variable == "CXX")
 
     def best(self, loadable: bool = True) -> Host | None:
-        """Return the best installed compiler that fits: the system's own if it does, or else the newest gcc."""
+        """Return the best installed compiler that fits: the shell's, the system's, or else the newest gcc."""
         machine = self._machine
-        system = machine.identity("/usr/bin/g++")
+        favoured = [compiler_in(machine, "CUDAHOSTCXX"), compiler_in(machine, "CXX"), "/usr/bin/g++"]
+        identities = [machine.identity(path) for path in favoured if path]
         accepted = accepted_compilers(machine, self._toolkit)
-        for path, facts in sorted(accepted, key=lambda item: machine.identity(item[0]) != system):
+        accepted.sort(key=lambda item: [machine.identity(item[0]) != identity for identity in identities])
+        for path, facts in accepted:
             cc = _c_compiler(path)
-            if machine.is_program(cc) and not self._refusal(path) and not (loadable and self._unloadable(path)):
+            refused = self._refusal(path, called=path) or (loadable and self._unloadable(path))
+            if machine.is_program(cc) and not refused:
                 return Host(path, cc, facts.driver.name, facts.version)
         return None
 
@@ -85,10 +90,17 @@ class HostChoice:
             newest.append(libstdcxx.newest_gcc_served(machine, self._loaded))
         return range(max(_OLDEST_GCC, oldest_gcc(machine, torch) if torch else 0), min(newest) + 1)
 
-    def _named_by(self, variable: str) -> str:
-        return compiler_in(self._machine, variable) or (variable_words(self._machine, variable) or [f"${variable}"])[0]
+    def _fault(self, name: str, for_nvcc: bool, as_cxx: bool = False) -> str:
+        machine = self._machine
+        found = find_compiler(machine, f"{name}/gcc" if "/" in name and machine.is_dir(name) else name)
+        if not found or not machine.is_program(found.path):
+            return f"there is no {name}"
+        path = machine.absolute(found.path)
+        checked = as_cxx and self._torch is not None
+        return ((for_nvcc or checked) and self._refusal(path, name if checked else "")) or self._unloadable(path)
 
-    def _refusal(self, path: str) -> str:
+    def _refusal(self, path: str, called: str) -> str:
+        """Return why nvcc or PyTorch refuses a compiler. `called` is its name in $CXX, if that is where it stands."""
         machine, torch, release = self._machine, self._torch, self._toolkit.version
         facts = host_facts(machine, path, "c++", [])
         if not facts.version or not has_cxx_library(machine, facts):
@@ -97,7 +109,9 @@ class HostChoice:
         if is_refused(machine, self._toolkit, facts):
             return f"CUDA {dotted(release)} refuses {name}"
         if torch:
-            bounds = compiler_bounds(machine, torch, release, facts.driver.name)
+            # PyTorch goes by the start of the name, so it holds a clang that is called by its path to gcc's bounds.
+            table = "clang" if called.startswith("clang") else "gcc"
+            bounds = compiler_bounds(machine, torch, release, table) if called else None
             too_old = facts.driver.name == "gcc" and facts.version[0] < oldest_gcc(machine, torch)
             if too_old or (bounds and not bounds[0] <= (*facts.version, 0, 0)[:3] < bounds[1]):
                 return f"PyTorch {torch.version} refuses {name}"

@@ -26,6 +26,8 @@ _SPANS = {
     **dict.fromkeys([88, 110], ((13, 0), (99, 0))),
     107: ((13, 4), (99, 0)),
 }
+_UNKNOWN_SPAN = (13, 6), (99, 0)
+_MAJORS_ON_OFFER = range(12, 20)
 
 
 class Unmet(NamedTuple):
@@ -61,6 +63,16 @@ class Needs(NamedTuple):
             f"the driver runs nothing newer than CUDA {driver[0]}" if driver and release[0] > driver[0] else "",
         )
 
+    def expected_of(self, release: Release) -> Unmet:
+        """Return what a release that is not installed would leave unmet."""
+        spans = {gpu: _SPANS.get(gpu, _UNKNOWN_SPAN) for gpu in self.gpus}
+        return self.unmet_by(release, [gpu for gpu, (first, gone) in spans.items() if first <= release < gone])
+
+    def could_be_better_met(self, within: Release, unmet: Unmet) -> bool:
+        """Tell, without the network, whether a release that starts with `within` might leave less unmet."""
+        releases = [(major, minor) for major in _MAJORS_ON_OFFER for minor in range(10)]
+        return any(self.expected_of(one).rank < unmet.rank for one in releases if one[: len(within)] == within)
+
     def distance(self, release: Release) -> tuple[int, ...]:
         """Order the releases that meet the same needs: nearest to PyTorch's, then those whose PTX the driver reads."""
         gap = release[1] - self.torch.cuda[1] if self.torch else 0
@@ -87,10 +99,6 @@ def needs_of(machine: Machine, command: list[str], architectures: list[str]) -> 
         # Of that list only the newest counts, as those that a toolkit has dropped are taken out of each call.
         wanted = sorted({*wanted, *numbers_in(machine.getenv("TORCH_CUDA_ARCH_LIST"))[-1:]})
     return Needs(python, torch, wanted, driver_release(machine))
-
-
-def expected_architectures(release: Release) -> list[int]:
-    return [number for number, (first, gone) in _SPANS.items() if first <= release < gone]
 
 
 def as_the_build_sees(machine: Machine, python: Interpreter | None) -> Machine:

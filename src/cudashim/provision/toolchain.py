@@ -19,7 +19,7 @@ from cudashim.provision.assembly import assemble, compiler_links, has_usual_layo
 from cudashim.provision.candidates import Candidate, judge, preference
 from cudashim.provision.gpu_lists import list_for_torch
 from cudashim.provision.host_choice import Host, HostChoice
-from cudashim.provision.needs import Release, as_the_build_sees, expected_architectures, needs_of
+from cudashim.provision.needs import Release, as_the_build_sees, needs_of
 from cudashim.provision.variables import Settings
 from cudashim.system.errors import CudashimError, UsageError
 from cudashim.system.machine import Machine
@@ -59,33 +59,17 @@ class Provision:
         stays = wish == "auto" and not change
         assembles = not stays and (is_lean or not has_usual_layout(machine, toolkit))
         host, fault = self._host(toolkit, "" if assembles else toolkit.nvcc)
+        root = assemble(machine, toolkit, parts, self._c_compiler(host)) if assembles else toolkit.root
 
-        settings: Settings = {}
-        first, last = [], []
+        settings = self._host_settings(toolkit, host) if host else {}
         if not stays:
-            root = assemble(machine, toolkit, parts, self._c_compiler(host)) if assembles else toolkit.root
-            settings.update(variables.toolkit_settings(machine, root))
-            first.append(f"{root}/bin")
-            # PyTorch loads its own libraries, which this variable would outrank.
-            if assembles and not torch:
-                settings["LD_LIBRARY_PATH"] = ":".join(
-                    filter(None, [machine.getenv("LD_LIBRARY_PATH"), f"{root}/lib64"])
-                )
-        if host:
-            settings.update(variables.host_settings(machine, host))
-            first += [compiler_links(machine, host.cc, host.cxx)] if host.driver == "gcc" else []
-            # A machine without a compiler has no `ar` or `ld` either.
-            last += [f"{prefix}/bin" for prefix in downloads(self._machine) if host.cxx.startswith(f"{prefix}/")]
-        if first or last:
-            settings["PATH"] = variables.path_with(machine, first, last)
+            path = settings.get("PATH")
+            settings.update(variables.toolkit_settings(machine.having(PATH=path) if path else machine, root))
+        # PyTorch loads its own libraries, which this variable would outrank.
+        if assembles and not torch:
+            settings["LD_LIBRARY_PATH"] = ":".join(filter(None, [machine.getenv("LD_LIBRARY_PATH"), f"{root}/lib64"]))
 
-        met = self._needs.met_by(chosen.unmet)
-        line = f"using CUDA {dotted(chosen.release)} at {toolkit.root}" + f", which fits {' and '.join(met)}" * bool(
-            met
-        )
-        self._say(line + ("; this shell already chose it" if stays else f"; {change}" if wish == "auto" else ""))
-        if chosen.unmet.reason:
-            self._say(f"warning: CUDA {dotted(chosen.release)} is not a full fit: {chosen.unmet.reason}")
+        self._announce(chosen, "this shell already chose it" if stays else change if wish == "auto" else "")
         if host:
             self._say(f"using {host.driver} {dotted(host.version)} at {host.cxx}, as {fault}")
         return {**settings, **self._list_for_torch(toolkit)}
@@ -98,6 +82,13 @@ class Provision:
         self._parts(toolkit, math)
         self._host(toolkit, "")
         return toolkit
+
+    def _announce(self, chosen: Candidate, reason: str) -> None:
+        name, met = f"CUDA {dotted(chosen.release)}", " and ".join(self._needs.met_by(chosen.unmet))
+        fit = f", which fits {met}" if met else ""
+        self._say(f"using {name} at {chosen.toolkit.root}{fit}" + (f"; {reason}" if reason else ""))
+        if chosen.unmet.reason:
+            self._say(f"warning: {name} is not a full fit: {chosen.unmet.reason}")
 
     def _choose(self, wish: str) -> tuple[Candidate, str]:
         """Return a toolkit, and why the shell's own was passed over, if it was."""
@@ -124,7 +115,9 @@ class Provision:
                 lack = f"no installed toolkit works ({faults[0][1]})"
             # One that suits PyTorch can still build, if perhaps not for this machine.
             usable = best if best and (release or not best.unmet.torch) else None
-            best = usable if usable and self._obstacle() else self._download(release, usable, lack)
+            if not usable or (self._needs.could_be_better_met(release, usable.unmet) and not self._obstacle()):
+                best = self._download(release, usable, lack)
+        assert best
         return best, next((fault for named, fault in faults if named), "")
 
     def _at(self, path: str) -> Candidate:
@@ -150,9 +143,7 @@ class Provision:
             self._say(f"warning: {error}")
             return installed
         wanted = release or (needs.torch.cuda[:1] if needs.torch else ())
-        unmet = {
-            one: needs.unmet_by(one, expected_architectures(one)) for one in offered if one[: len(wanted)] == wanted
-        }
+        unmet = {one: needs.expected_of(one) for one in offered if one[: len(wanted)] == wanted}
         best = min(unmet, key=lambda one: (unmet[one].rank, needs.distance(one)), default=None)
         if installed and (not best or installed.unmet.rank <= unmet[best].rank):
             return installed
@@ -185,6 +176,18 @@ class Provision:
             raise CudashimError(f"{fault}, and the gcc in {prefix} does not work here")
         return host, fault
 
+    def _host_settings(self, toolkit: Toolkit, host: Host) -> Settings:
+        machine = self._machine
+        first = [compiler_links(machine, host.cc, host.cxx)] if host.driver == "gcc" else []
+        # A machine without a compiler has no `ar` or `ld` either.
+        last = [f"{prefix}/bin" for prefix in downloads(machine) if host.cxx.startswith(f"{prefix}/")]
+        path = variables.path_with(machine, first, last)
+        # Outside PyTorch, a compiler such as mpicxx need not be nvcc's. It may follow the new PATH.
+        judged = HostChoice(machine.having(PATH=path), toolkit, self._needs)
+        named = [] if self._needs.torch else filter(machine.getenv, ("CC", "CXX"))
+        kept = [name for name in named if not judged.fault_of(name)]
+        return {**variables.host_settings(machine, host, kept), "PATH": path}
+
     def _parts(self, toolkit: Toolkit, math: bool = False) -> tuple[list[str], bool]:
         """Return where more libraries for a toolkit are, and whether the build needs some from there."""
         machine, torch = self._machine, self._needs.torch
@@ -196,7 +199,10 @@ class Provision:
         def has_math(folders: list[str]) -> bool:
             return all(any(machine.is_file(f"{folder}/{name}") for folder in folders) for name in _MATH_HEADERS)
 
-        if not (math or (torch and machine.is_dir(f"{torch.folder}/include/ATen/cuda"))) or has_math(toolkit.includes):
+        for_torch = (
+            torch and torch.cuda[0] == toolkit.version[0] and machine.is_dir(f"{torch.folder}/include/ATen/cuda")
+        )
+        if not (math or for_torch) or has_math(toolkit.includes):
             return parts, False
         if own or (not math and has_math([*toolkit.includes, *(f"{part}/include" for part in parts)])):
             return parts, True

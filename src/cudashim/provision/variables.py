@@ -3,11 +3,14 @@
 from __future__ import annotations
 
 import os
+import shlex
 
 from cudashim.compilers.facts import nvcc_facts
-from cudashim.compilers.lookup import compiler_in, find_compiler, path_directories
+from cudashim.compilers.lookup import compiler_in, find_compiler, path_directories, variable_words, which
+from cudashim.compilers.names import is_compiler
 from cudashim.cuda.ambient import ROOT_VARIABLES
-from cudashim.cuda.toolkit import Toolkit, toolkit_at
+from cudashim.cuda.environments import INCLUDE_VARIABLES
+from cudashim.cuda.toolkit import RUNTIME_HEADER, Toolkit, toolkit_at
 from cudashim.provision.host_choice import HOST_OPTION, NVCC_FLAG_VARIABLES, Host
 from cudashim.system.errors import UsageError
 from cudashim.system.machine import Machine
@@ -55,15 +58,26 @@ def disagreement(machine: Machine, toolkit: Toolkit, for_torch: bool) -> str:
 
 
 def toolkit_settings(machine: Machine, root: str) -> Settings:
-    nvcc = f"{root}/bin/nvcc"
-    settings: Settings = {**dict.fromkeys(_ROOTS, root), **dict.fromkeys(_COMPILERS, nvcc)}
-    settings.update({name: root for name in _OVERRIDING_ROOTS if machine.getenv(name)})
-    settings.update({name: nvcc for name in _OVERRIDING_COMPILERS if machine.getenv(name)})
+    roots = [*_ROOTS, *filter(machine.getenv, _OVERRIDING_ROOTS)]
+    compilers = [*_COMPILERS, *filter(machine.getenv, _OVERRIDING_COMPILERS)]
+    settings: Settings = {**dict.fromkeys(roots, root), "PATH": path_with(machine, [f"{root}/bin"], [])}
+    settings.update({name: _with_compiler(machine, name, f"{root}/bin/nvcc") for name in compilers})
+    # A module puts its toolkit on these. It stays, for whatever else was installed there, but behind ours.
+    includes = [f"{root}/include", *filter(machine.is_dir, [f"{root}/include/cccl"])]
+    searches = [(name, RUNTIME_HEADER, includes) for name in INCLUDE_VARIABLES]
+    for name, sign, ours in [*searches, ("LIBRARY_PATH", "libcudart.so", [f"{root}/lib64"])]:
+        folders = machine.getenv(name).split(":")
+        at = next((at for at, folder in enumerate(folders) if folder and machine.is_file(f"{folder}/{sign}")), None)
+        if at is not None and machine.identity(folders[at]) != machine.identity(ours[0]):
+            settings[name] = ":".join([*folders[:at], *ours, *folders[at:]])
     return settings
 
 
-def host_settings(machine: Machine, host: Host) -> Settings:
-    settings: Settings = {"CC": host.cc, **dict.fromkeys(["CXX", "CUDAHOSTCXX", "NVCC_CCBIN"], host.cxx)}
+def host_settings(machine: Machine, host: Host, kept: list[str]) -> Settings:
+    """Return the variables that name a host compiler, less those that are `kept` as they are."""
+    named = {"CC": host.cc, "CXX": host.cxx}
+    settings: Settings = {name: _with_compiler(machine, name, path) for name, path in named.items() if name not in kept}
+    settings.update(dict.fromkeys(["CUDAHOSTCXX", "NVCC_CCBIN"], host.cxx))
     # conda's activation names its own compiler in these.
     for name in NVCC_FLAG_VARIABLES:
         if HOST_OPTION.search(machine.getenv(name)):
@@ -76,3 +90,13 @@ def path_with(machine: Machine, first: list[str], last: list[str]) -> str:
         if ":" in folder:
             raise UsageError(f"{folder} cannot go on PATH, as it has a colon")
     return ":".join([*first, *path_directories(machine), *last])
+
+
+def _with_compiler(machine: Machine, variable: str, path: str) -> str:
+    """Return a variable's value with another compiler in it. A launcher before it and flags after it stay."""
+    words = [] if machine.is_program(machine.getenv(variable)) else variable_words(machine, variable)
+    at = next((at for at, word in enumerate(words) if is_compiler(word)), None)
+    # Words such as "/opt/my tools/nvcc", of a program that is gone, are no launcher.
+    if at is None or len(words) == 1 or (at and not machine.is_program(which(machine, words[0]) or "")):
+        return path
+    return shlex.join([*words[:at], path, *words[at + 1 :]])
