@@ -1,12 +1,10 @@
-"""What cudashim costs, as ratios from one run.
+"""What cudashim adds to one call, as ratios from one run.
 
-    python tests/benchmarks/overhead.py [--peer NAME=COMMAND]... [--rounds N]
-    python tests/benchmarks/overhead.py --whole 'SHELL COMMAND' [--rounds N]
+    python tests/benchmarks/overhead.py [--peer NAME=COMMAND]... [--rounds N] [--only PART]...
 
-The first form times each way in against a `python -IS` that only execs. The compiler is a stand-in that exits
-at once and passes probes on to the real one. A peer's COMMAND, which may start with NAME=VALUE words, takes the
-place of `nvcc` and finds the stand-in on PATH. The second form times a real build, with and without `cudashim run`
-side by side. Each starts in an empty directory, and should use at most half of the cores.
+The compiler is a stand-in that exits at once and passes probes on to the real one. A small program starts each
+contestant, as a build's shell would, so the exec hook's loading counts. A peer's COMMAND, which may start with
+NAME=VALUE words, takes the place of `nvcc` and finds the stand-in on PATH.
 """
 
 import argparse
@@ -19,51 +17,54 @@ import subprocess
 import sys
 import tempfile
 import time
-from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
+
+import psutil
 
 sys.path.insert(0, str(Path(__file__).parent.parent))
 
-from support import CUDASHIM, Sandbox, stray, toolkit
+from support import CUDASHIM, RUN, Sandbox, part, program, stray, toolkit
 
 STAND_IN = r"""
-#include <stdio.h>
 #include <stdlib.h>
-#include <sys/resource.h>
 #include <unistd.h>
-int main(int argc, char **argv) {
-  if (getenv("LC_ALL")) { /* Only probes set it. */
-    argv[0] = REAL;
-    return execv(REAL, argv);
-  }
-  struct rusage usage;
-  if (getenv("REPORT_MEMORY") && !getrusage(RUSAGE_SELF, &usage)) printf("%ld\n", usage.ru_maxrss);
-}
+int main(int argc, char **argv) { return getenv("LC_ALL") ? execv(argv[0] = REAL, argv) : 0; } /* Probes set it. */
 """
+CALLER = "#include <unistd.h>\nint main(int argc, char **argv) { return execv(argv[1], argv + 1); }\n"
 BARE = "import posix, sys\nposix.execv({!r}, sys.argv)\n"
 # Include directories in each command. With their other options these have about 10, 130 and 1300 arguments.
-SIZES = {"probe": 2, "PyTorch": 47, "10x": 470, "file": 47}
+SIZES = {"small": 2, "PyTorch": 47, "10x": 470, "file": 47}
 
 
 class Bench:
     def __init__(self, root):
         self.box = box = Sandbox(root)
         self.cuda = toolkit("13.0")
-        (box.work / "stand-ins").mkdir()
-        for name, real in [("nvcc", self.cuda.nvcc), ("gcc", "/usr/bin/gcc")]:
-            box.run("gcc", "-O2", f'-DREAL="{real}"', box.write("stand-in.c", STAND_IN), "-o", f"stand-ins/{name}")
-        box.prepend_path(box.work / "stand-ins")
-        self.nvcc = str(box.work / "stand-ins/nvcc")
-        self.bare = box.write("bare", f"#!{sys.executable} -IS\n" + BARE.format(self.nvcc), executable=True)
+        self.nvcc = self.stand_in("bin/nvcc", self.cuda.nvcc)
+        self.gcc = self.stand_in("bin/g++", "/usr/bin/g++")
+        self.clang = self.stand_in("bin/clang++", program("clang++-22"))
+        box.run("gcc", "-O2", box.write("caller.c", CALLER), "-o", "caller")
+        box.prepend_path(box.work / "bin")
+        self.bare = str(box.write("bare", f"#!{sys.executable} -IS\n" + BARE.format(self.nvcc), executable=True))
         self.environments = {False: box.conda_env(name="clean"), True: box.conda_env(stray("QUIET"), name="polluted")}
-        for number in range(300):
-            for include in self.environments.values():
-                (include / f"library{number}.h").touch()
-        printed = box.cudashim("run", "--", "env", "-0").stdout
-        self.hooked = dict(item.split("=", 1) for item in printed.split("\0")[:-1])
+        for number, include in itertools.product(range(300), self.environments.values()):
+            (include / f"library{number}.h").touch()
         self.plain = box.environ
+        self.shims = box.shims()
+        self.on_path = {**self.plain, "PATH": f"{self.shims}:{self.plain['PATH']}"}
+        # A build that only waits, so that its `run` answers our calls.
+        waiting = [*RUN, "sh", "-c", "env -0; echo; exec cat"]
+        streams = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "stderr": subprocess.DEVNULL}
+        self.run = subprocess.Popen(waiting, env=self.plain, cwd=box.work, text=True, **streams)
+        self.under_run = dict(item.split("=", 1) for item in self.run.stdout.readline().split("\0")[:-1])
+        self.under_env = {name: value for name, value in self.under_run.items() if name != "CUDASHIM_RUN"}
 
-    def arguments(self, size, polluted, host=False):
+    def stand_in(self, name, real):
+        path = self.box.write(name)
+        self.box.run("gcc", "-O2", f'-DREAL="{real}"', self.box.write("stand-in.c", STAND_IN), "-o", path)
+        return str(path)
+
+    def arguments(self, size, polluted=True, host=False):
         count = SIZES[size]
         folders = [self.box.write(f"third_party/p{n}/include/p{n}/api.h").parent.parent for n in range(count - 2)]
         includes = [f"-I{folder}" for folder in folders[: count * 2 // 3]]
@@ -75,146 +76,133 @@ class Bench:
         others = [f"-DOPTION_{number}=1" for number in range(count * 3 // 4)]
         for number in range(count // 4):
             others += ["-Wno-error=x", "-fPIC"] if host else ["-Xcudafe", f"--diag_suppress={number}"]
-        return [*others, *includes, "-O3", "-x", "c++" if host else "cu", "-c"]
+        return [*others, *includes, "-O3", "-c", *(["src/k{}.cpp"] if host else ["src/k{}.cu"]), "-o", "k{}.o"]
 
-    def ways_in(self):
-        """name -> (words, environment, whether the compiler is the host's)"""
-        shims = self.box.shims()
-        on_path = {**self.plain, "PATH": f"{shims}:{self.plain['PATH']}"}
-        hooked = {name: value for name, value in self.hooked.items() if name != "CUDASHIM_TALLY"}
-        tallied = {**hooked, "CUDASHIM_TALLY": str(self.box.write("tally"))}
-        launcher = hooked["CMAKE_CUDA_COMPILER_LAUNCHER"]
-        beneath = {**on_path, "_HERE_": str(self.cuda.root / "bin")}
+    def contestants(self, compiler, arguments):
+        """name -> (argv, environment), where {} in a word stands for the number of the round."""
         return {
-            "shim": ([f"{shims}/nvcc"], on_path, False),
-            "launcher under run": ([launcher, self.nvcc], tallied, False),
-            "cudashim nvcc": ([CUDASHIM, "nvcc"], self.plain, False),
-            "host shim beneath nvcc": ([f"{shims}/gcc"], beneath, True),
+            "alone": ([compiler, *arguments], self.plain),
+            "bare Python": ([self.bare, *arguments], self.plain),
+            "run": ([compiler, *arguments], self.under_run),
+            "env": ([compiler, *arguments], self.under_env),
+            "shim": ([f"{self.shims}/{os.path.basename(compiler)}", *arguments], self.on_path),
+            "cudashim nvcc": ([CUDASHIM, compiler, *arguments], self.plain),
         }
 
 
-def once(argv, environ):
-    start = time.perf_counter()
-    silence = [(os.POSIX_SPAWN_OPEN, 1, os.devnull, os.O_WRONLY, 0)]
-    _, status = os.waitpid(os.posix_spawn(argv[0], argv, environ, file_actions=silence), 0)
-    assert status == 0, argv[:3]
-    return time.perf_counter() - start
+def start(argv, environ, number):
+    words = ["./caller", *(word.replace("{}", str(number)) for word in argv)]
+    return lambda: os.posix_spawn(words[0], words, environ)
 
 
-def race(contestants, rounds, before_each=lambda number: [f"src/k{number}.cu", "-o", f"k{number}.o"]):
-    """Median seconds of each. They take turns, and each round compiles another source."""
+def seconds_for(starts, at_once=1):
+    began = time.perf_counter()
+    running = []
+    for one in starts:
+        if len(running) == at_once:
+            assert os.waitpid(running.pop(0), 0)[1] == 0
+        running.append(one())
+    assert all(os.waitpid(pid, 0)[1] == 0 for pid in running)
+    return time.perf_counter() - began
+
+
+def race(contestants, rounds, before_each=lambda: None):
+    """Median milliseconds of each. They take turns, and each round compiles another source."""
     times = {name: [] for name in contestants}
-    for number in range(rounds + 2):
-        for name, (argv, environ) in contestants.items():
-            tail = before_each(number)
-            is_host = argv[0].endswith("gcc")
-            times[name].append(
-                once([*argv, *(word.replace(".cu", ".cpp") if is_host else word for word in tail)], environ)
-            )
+    for number, (name, contestant) in enumerate([*contestants.items()] * (rounds + 2)):
+        before_each()
+        times[name].append(1000 * seconds_for([start(*contestant, number)]))
     return {name: statistics.median(samples[2:]) for name, samples in times.items()}
 
 
-def warm(bench, rounds):
-    columns = [(size, polluted) for size in SIZES for polluted in (False, True)]
-    ways = bench.ways_in()
-    rows = {name: [] for name in ["bare interpreter, ms", *ways]}
-    for size, polluted in columns:
-        contestants = {"bare": ([str(bench.bare), *bench.arguments(size, polluted)], bench.plain)}
-        for name, (words, environ, host) in ways.items():
-            contestants[name] = [*words, *bench.arguments(size, polluted, host)], environ
-        medians = race(contestants, rounds)
-        rows["bare interpreter, ms"].append(f"{medians['bare'] * 1000:.1f}")
-        for name in ways:
-            rows[name].append(f"{medians[name] / medians['bare']:.2f}x")
-    table(["warm", *(size + (", fix" if polluted else "") for size, polluted in columns)], rows)
-
-
-def first_calls(bench, rounds):
-    """With nothing cached, and with the facts cached but these flags not yet seen."""
+def comparison(title, cases, rounds, **options):
     rows = {}
+    for case, contestants in cases.items():
+        ms = race(contestants, rounds, **options)
+        ratios = [f"{ms[way] / ms['bare Python']:.2f}x" for way in ("env", "shim", "cudashim nvcc")]
+        rows[case] = [f"{ms['run'] - ms['alone']:.2f} ms", f"{ms['bare Python']:.1f} ms", *ratios]
+    table([title, "run adds", "bare Python", "env", "shim", "cudashim nvcc"], rows)
+
+
+def kinds_of_call(bench, size):
+    box, cuda, host = bench.box, bench.cuda, bench.arguments(size, host=True)
+    device = bench.arguments(size)
+    objects = [str(box.write(f"objects/o{number}.o")) for number in range(SIZES[size] * 3)]
+    stale = box.write(bench.environments[True].parent / "lib/libcudart.so.11.0")
+    box.write(stale.with_suffix("")).unlink()
+    stale.with_suffix("").symlink_to(stale.name)
+    link = [*objects, "-o", "program", "-lcudart", f"-L{cuda.lib}"]
+    as_cuda = ["-w", f"--cuda-path={cuda.root}", "--offload-arch=sm_90", "-x", "cuda"]
+    old = bench.stand_in("old/nvcc", toolkit("12.1").nvcc)
+    old_flags = [word.replace(str(cuda.include), str(toolkit("12.1").include)) for word in device]
+    calls = {
+        "nvcc, nothing to fix": (bench.nvcc, bench.arguments(size, polluted=False)),
+        "nvcc": (bench.nvcc, device),
+        "g++": (bench.gcc, host),
+        "clang++ on CUDA": (bench.clang, [*as_cuda, *host]),
+        "link": (bench.gcc, link),
+        "link, another cudart first": (bench.gcc, [f"-L{stale.parent}", *link]),
+        "dropped architecture": (bench.nvcc, ["-gencode=arch=compute_60,code=sm_60", "-arch=sm_90", *device]),
+        "newer glibc": (bench.nvcc, ["-Xcompiler", f"--sysroot={part('glibc-2.43')}", *device]),
+        "refused host compiler": (old, ["-ccbin", str(part("conda-gcc-16") / "bin/g++"), *old_flags]),
+    }
+    cases = {name: bench.contestants(*call) for name, call in calls.items()}
+    shim, environ = cases["refused host compiler"]["shim"]
+    cases["refused host compiler"]["shim"] = shim, {**environ, "PATH": f"{os.path.dirname(old)}:{environ['PATH']}"}
+    return cases
+
+
+def warm(bench, options):
+    comparison("Warm, 130 arguments", kinds_of_call(bench, "PyTorch"), options.rounds)
+    for size in ("small", "10x"):
+        comparison(f"Warm, {size}", kinds_of_call(bench, size), options.rounds // 4)
+    comparison("Warm", {"response file": bench.contestants(bench.nvcc, bench.arguments("file"))}, options.rounds)
+
+
+def first(bench, options):
+    """With the compilers' facts cached but these flags not yet seen, and with nothing cached."""
+    cases = kinds_of_call(bench, "PyTorch")
+    new = {
+        case: {way: ([*argv, "-UNEW_{}"], environ) for way, (argv, environ) in contestants.items()}
+        for case, contestants in cases.items()
+    }
+    comparison("New flags", new, options.rounds // 5)
     cache = bench.box.home / ".cache/cudashim"
-    serial = iter(range(10**6))
-
-    def emptied(number):
-        shutil.rmtree(cache, ignore_errors=True)
-        return ["k.cu"]
-
-    for name, (words, environ, host) in bench.ways_in().items():
-        rows[name] = []
-        for prepare in (emptied, lambda number: [f"-U{next(serial)}", "k.cu"]):
-            for polluted in (False, True):
-                contestant = [*words, *bench.arguments("PyTorch", polluted, host)], environ
-                rows[name].append(f"{race({name: contestant}, rounds // 8, prepare)[name] * 1000:.0f}")
-    table(["first call, ms", "cold", "cold, fix", "new flags", "new flags, fix"], rows)
+    comparison("Nothing cached", {"nvcc": new["nvcc"]}, 5, before_each=lambda: shutil.rmtree(cache, ignore_errors=True))
 
 
-def memory(bench):
-    def peak(words, environ, host):
-        command = [*words, *bench.arguments("PyTorch", True, host), "k.cpp" if host else "k.cu"]
-        # Forked from a small shell, as the peak carries over from the parent.
-        script = ["sh", "-c", '"$@" >/dev/null; "$@"; true', "sh", *command]
-        return int(subprocess.check_output(script, env={**environ, "REPORT_MEMORY": "1"})) / 1024
-
-    bare = peak([bench.bare], bench.plain, False)
-    table(["memory", "MB over bare"], {name: [f"{peak(*way) - bare:.1f}"] for name, way in bench.ways_in().items()})
-
-
-def with_ccache(bench, rounds):
-    """Direct hits on the real nvcc."""
-    ccache = shutil.which("ccache")
-    real = {**bench.plain, "PATH": f"{bench.cuda.root}/bin:/usr/bin:/bin"}
-    printed = bench.box.cudashim("run", "--", "env", "-0", env=real).stdout
-    hooked = dict(item.split("=", 1) for item in printed.split("\0")[:-1])
-    arguments = [*bench.arguments("PyTorch", True), str(bench.box.write("cached.cu"))]
-    arguments = [word for word in arguments if "Xcudafe" not in word and "diag_suppress" not in word]
-    time.sleep(1)  # ccache distrusts files that are newer than that.
-    contestants = {
-        "ccache nvcc, no cudashim": ([ccache, "nvcc", *arguments], real),
-        "launcher, then ccache": ([hooked["CMAKE_CUDA_COMPILER_LAUNCHER"], ccache, "nvcc", *arguments], hooked),
-        "ccache by its full path, then shim": ([ccache, "nvcc", *arguments], hooked),
+def crowd(bench, options):
+    contestants = bench.contestants(bench.nvcc, bench.arguments("PyTorch"))
+    race(contestants, 1)
+    rows = {
+        name: [f"{seconds_for([start(*contestants[name], number) for number in range(1000)], at_once=64):.2f}"]
+        for name in ("alone", "run", "bare Python", "env")
     }
-    medians = race(contestants, rounds // 4, lambda number: [])
-    table(["ccache hit", "ms"], {name: [f"{seconds * 1000:.1f}"] for name, seconds in medians.items()})
+    table(["64 callers at once", "ms a call"], rows)
 
 
-def against_peers(bench, peers, rounds):
-    arguments = bench.arguments("PyTorch", True)
-    words, environ, _ = bench.ways_in()["shim"]
-    contestants = {
-        "bare interpreter": ([str(bench.bare), *arguments], bench.plain),
-        "shim": ([*words, *arguments], environ),
-    }
-    for name, _, command in (peer.partition("=") for peer in peers):
+def peers(bench, options):
+    arguments = bench.arguments("PyTorch")
+    contestants = bench.contestants(bench.nvcc, arguments)
+    for name, _, command in (peer.partition("=") for peer in options.peer):
         words = shlex.split(command)
         variables = dict(word.split("=", 1) for word in itertools.takewhile(lambda word: "=" in word, words))
-        first, *rest = words[len(variables) :]
-        contestants[name] = [shutil.which(first), *rest, *arguments], {**bench.plain, **variables}
-    medians = race(contestants, rounds)
-    rows = {name: [f"{seconds * 1000:.1f}", f"{seconds / medians['shim']:.2f}x"] for name, seconds in medians.items()}
-    table(["peers", "ms", "over the shim"], rows)
+        wrapper, *rest = words[len(variables) :]
+        contestants[name] = [shutil.which(wrapper), *rest, *arguments], {**bench.plain, **variables}
+    ms = race(contestants, options.rounds * 3)
+    added = {name: value - ms["alone"] for name, value in ms.items() if name != "alone"}
+    rows = {name: [f"{value:.2f}", f"{value / added['run']:.1f}x"] for name, value in added.items()}
+    table(["Wrapper", "ms added", "over run"], rows)
 
 
-def timed_build(argv):
-    """Wall and CPU seconds of a command and its descendants, in an empty directory."""
-    with tempfile.TemporaryDirectory() as folder:
-        start = time.perf_counter()
-        process = subprocess.Popen(argv, cwd=folder, stdout=subprocess.DEVNULL)
-        _, status, usage = os.wait4(process.pid, 0)
-        assert status == 0, argv
-        return time.perf_counter() - start, usage.ru_utime + usage.ru_stime
-
-
-def whole(command, rounds):
-    """Both at once: a machine's speed drifts by more than the 1% that we look for."""
-    contestants = {"alone": ["sh", "-c", command], "under run": [CUDASHIM, "run", "--", "sh", "-c", command]}
-    with ThreadPoolExecutor() as pool:
-        pairs = [list(pool.map(timed_build, contestants.values())) for _ in range(rounds)]
-    samples = dict(zip(contestants, zip(*pairs)))
-    medians = {name: [statistics.median(column) for column in zip(*rows)] for name, rows in samples.items()}
-    rows = {name: [f"{seconds:.2f}" for seconds in row] for name, row in medians.items()}
-    rows["ratio"] = [f"{hooked / alone:.3f}x" for alone, hooked in zip(*medians.values())]
-    rows["spread alone"] = [f"{max(column) / min(column):.3f}x" for column in zip(*samples["alone"])]
-    table(["whole command", "wall, s", "CPU, s"], rows)
+def resident(bench, options):
+    """How long `run` takes around a command that does nothing, and its memory as a build goes on."""
+    rows = {"start and end": [f"{race({'run': ([*RUN, 'true'], bench.plain)}, 10)['run']:.0f} ms"]}
+    call = bench.contestants(bench.nvcc, bench.arguments("PyTorch"))["run"]
+    for done, goal in [(0, 1000), (1000, 10_000), (10_000, 50_000)]:
+        seconds_for((start(*call, number) for number in range(done, goal)), at_once=2)
+        rows[f"after {goal} compiles"] = [f"{psutil.Process(bench.run.pid).memory_info().rss / 1e6:.1f} MB"]
+    table(["run", ""], rows)
 
 
 def table(headings, rows):
@@ -224,23 +212,19 @@ def table(headings, rows):
 
 
 def main():
+    parts = {function.__name__: function for function in (peers, warm, first, crowd, resident)}
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("--peer", action="append", default=[], metavar="NAME=COMMAND")
-    parser.add_argument("--whole", metavar="COMMAND")
-    parser.add_argument("--rounds", type=int)
+    parser.add_argument("--only", action="append", choices=parts)
+    parser.add_argument("--rounds", type=int, default=100)
     options = parser.parse_args()
-    if options.whole:
-        return whole(options.whole, options.rounds or 5)
-    rounds = max(options.rounds or 100, 8)
     with tempfile.TemporaryDirectory() as root:
         bench = Bench(Path(root))
         os.chdir(bench.box.work)
-        warm(bench, rounds)
-        first_calls(bench, rounds)
-        memory(bench)
-        if shutil.which("ccache"):
-            with_ccache(bench, rounds)
-        against_peers(bench, options.peer, rounds)
+        with bench.run:
+            for name in options.only or parts:
+                parts[name](bench, options)
+            bench.run.terminate()
 
 
 if __name__ == "__main__":
