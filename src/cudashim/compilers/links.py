@@ -92,8 +92,13 @@ def _probe(machine: Machine, argv: list[str]) -> dict[str, Any] | None:
     linker, *words = (word.text for word in expanded)
     if os.path.basename(linker) == "collect2":
         flavour = "".join(f".{word[9:]}" for word in words if word.startswith("-fuse-ld="))
-        linker = ask(machine, [*argv, f"-print-prog-name=ld{flavour}"])[1].strip()
-        linker = which(machine, linker) or linker
+        where = (
+            argv[0],
+            flavour,
+            re.findall("^COMPILER_PATH=.*", output, re.M),
+            machine.cwd if "-B" in str(argv) else "",
+        )
+        linker = machine.cached(("linker", where), lambda inner: _linker(inner, argv, flavour))
 
     def values(*names: str) -> list[str]:
         return [value for name, value in options if name in names]
@@ -101,11 +106,8 @@ def _probe(machine: Machine, argv: list[str]) -> dict[str, Any] | None:
     options = _linker_options(words)
     target = [f"-m{value}" for value in values("-m")] + [f"--sysroot={value}" for value in values("--sysroot")]
     target += ["-nostdlib"] * ("-nostdlib" in words)
-    named = [f"-L{folder}" for folder in values("-L")]
-    # GNU ld and gold list each place that they try. lld lists none, and has none of its own.
-    _, tried = ask(machine, [linker, *target, *named, "--verbose", f"-l{_ABSENT}", "-o", os.devnull])
+    folders, is_gnu = machine.cached(("searches", linker, target), lambda inner: _own_search(inner, [linker, *target]))
     sysroot = "".join(values("--sysroot")[-1:])
-    folders = re.findall(rf"ttempt to open (.*)/lib{_ABSENT}\.a failed", tried)
     given = [sysroot + folder[1:] if folder.startswith("=") else folder for folder in values("-L")]
     lenient = {"-shared", "--shared", "-r", "--allow-shlib-undefined"}.intersection(words) or values(
         "--unresolved-symbols"
@@ -115,8 +117,29 @@ def _probe(machine: Machine, argv: list[str]) -> dict[str, Any] | None:
         "dependency_paths": [f"{name}={value}" for name, value in options if name in ("-rpath", "-rpath-link")],
         "folders": list(dict.fromkeys([*given, *folders])),
         "libraries": _libraries(options),
-        "checks_dependencies": "GNU ld " in tried and not lenient,
+        "checks_dependencies": is_gnu and not lenient,
     }
+
+
+def _linker(machine: Machine, argv: list[str], flavour: str) -> str:
+    """Return the linker that gcc's collect2 would run."""
+    from cudashim.compilers.probe import ask
+
+    machine.watch(argv[0])
+    name = ask(machine, [*argv, f"-print-prog-name=ld{flavour}"])[1].strip()
+    return which(machine, name) or name
+
+
+def _own_search(machine: Machine, linker: list[str]) -> tuple[list[str], bool]:
+    """Return the directories that a linker searches unasked, and whether it is GNU ld."""
+    import re
+
+    from cudashim.compilers.probe import ask
+
+    machine.watch(linker[0])
+    # GNU ld and gold list each place that they try. lld lists none, and has none of its own.
+    _, tried = ask(machine, [*linker, "--verbose", f"-l{_ABSENT}", "-o", os.devnull])
+    return re.findall(rf"ttempt to open (.*)/lib{_ABSENT}\.a failed", tried), "GNU ld " in tried
 
 
 def _linker_options(words: list[str]) -> list[tuple[str, str]]:

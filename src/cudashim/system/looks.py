@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 import time
 
 from cudashim.system import cache
@@ -15,8 +16,18 @@ class Snapshot:
 
     def __init__(self) -> None:
         self.stamps: dict[str, cache.Stamp | None] = {}
-        self.real_paths: dict[str, str] = {}
+        self._real_paths: dict[str, str] = {}
         self._listings: dict[str, frozenset[str]] = {}
+
+    def real_path(self, path: str) -> str:
+        """Return `os.path.realpath` of an absolute path. Include directories share most of their parents."""
+        if path not in self._real_paths:
+            parent, _, name = path.rpartition("/")
+            is_plain = parent and name not in ("", ".", "..") and not os.path.islink(path)
+            self._real_paths[path] = (
+                f"{self.real_path(parent).rstrip('/')}/{name}" if is_plain else os.path.realpath(path)
+            )
+        return self._real_paths[path]
 
     def listing(self, path: str) -> frozenset[str]:
         if path not in self._listings:

@@ -50,10 +50,7 @@ class Machine:
     def real(self, path: str) -> str:
         path = self.absolute(path)
         self._look(path, NO_NAMES)
-        known = self._looks.snapshot.real_paths
-        if path not in known:
-            known[path] = os.path.realpath(path)
-        return known[path]
+        return self._looks.snapshot.real_path(path)
 
     def tidy(self, path: str) -> str:
         """Return an absolute path without `..` that is still the same file."""

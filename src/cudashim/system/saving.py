@@ -18,17 +18,20 @@ def save(key: str, entry: cache.Entry, environ: dict[str, str]) -> None:
     data = cache.encode(key, entry)
     try:
         make_own_directory(folder)
-        write_atomically(f"{folder}/{_slot_to_write(key, folder)}", data, 0o600)
+        write_atomically(f"{folder}/{_slot_to_write(key, entry, folder)}", data, 0o600)
         if int.from_bytes(os.urandom(4), "big") % _BYTES_BETWEEN_SWEEPS < len(data):
             _sweep(folder)
     except OSError:
         pass
 
 
-def _slot_to_write(key: str, folder: str) -> str:
+def _slot_to_write(key: str, entry: cache.Entry, folder: str) -> str:
+    """An answer for other variables is kept if there is room, so that two shells do not keep evicting each other."""
     names = cache.slots(key)
-    free = (name for name in names if cache.stamp(f"{folder}/{name}") is None or cache.stored(key, folder, name))
-    return next(free, names[os.urandom(1)[0] % 2])
+    for name in names:
+        if cache.stamp(f"{folder}/{name}") is None or (cache.stored(key, folder, name) or [None])[-1] == entry[-1]:
+            return name
+    return names[os.urandom(1)[0] % 2]
 
 
 def _sweep(folder: str) -> None:
