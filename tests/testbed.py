@@ -10,6 +10,7 @@ import shutil
 import subprocess
 import sys
 import tempfile
+import zipfile
 from pathlib import Path
 
 HOME = Path(os.environ.get("CUDASHIM_TESTBED") or Path.home() / ".cache/cudashim-testbed")
@@ -50,6 +51,20 @@ DEBIAN = {
     "glibc-2.43": ("forky", "libc6 libc6-dev linux-libc-dev"),
     "debian-11.8": ("bookworm", "nvidia-cuda-toolkit nvidia-cuda-dev libcub-dev libthrust-dev libcu++-dev"),
 }
+# With the parts above, these have CUDA's headers in each layout that packages ship.
+# `==` names a wheel, and `=` a conda package.
+LAYOUTS = [
+    "cuda-cccl_linux-64=12.4.127",
+    "nvidia-cuda-cccl-cu12==12.2.140",
+    "nvidia-cuda-cccl==13.2.86",
+    "nvidia-nvtx-cu12==12.8.90",
+    "nvidia-nvtx==13.5.76",
+    "cuda-cccl==1.2.1",
+    "librmm-cu13==26.10.0",
+    "cupy-cuda12x==12.3.0",
+    "cupy-cuda12x==13.6.0",
+    "triton==3.1.0",
+]
 
 
 def run(*command, **options):
@@ -75,17 +90,39 @@ def unpack_debian(root, suite, packages):
     for archive in root.glob("usr/lib/*/lib*_static*.a"):  # Gigabytes of math libraries that no test links.
         if "cudart" not in archive.name:
             archive.unlink()
+    for tool in ("bin/nvdisasm", "bin/compute-sanitizer"):
+        (root / "usr" / tool).unlink(missing_ok=True)
+    shutil.rmtree(root / "usr/lib/nvidia-cuda-toolkit/compute-sanitizer", ignore_errors=True)
 
 
-def install(name):
+def unpack_headers(site, requirement):
+    """Install only a wheel's headers and its metadata. The rest of CuPy or Triton is hundreds of megabytes."""
+    with tempfile.TemporaryDirectory() as scratch:
+        options = ["-q", "--no-deps", "--no-cache-dir", "--only-binary=:all:", "--python-version=3.11", "-d", scratch]
+        run(sys.executable, "-m", "pip", "download", *options, requirement)
+        with zipfile.ZipFile(next(Path(scratch).iterdir())) as wheel:
+            wheel.extractall(site, [name for name in wheel.namelist() if "/include/" in name or ".dist-info/" in name])
+
+
+def part_name(package):
+    """The name under which `install` keeps a package that is given with its version."""
+    return package.replace("==", "-wheel-").replace("=", "-conda-")
+
+
+def install(package):
+    """Install a part by its name, or one package such as those in LAYOUTS."""
+    name = part_name(package)
     HOME.mkdir(parents=True, exist_ok=True)
     with open(HOME / f".{name}.lock", "w") as lock:
         fcntl.flock(lock, fcntl.LOCK_EX)
         if is_installed(name):
             return
         shutil.rmtree(HOME / name, ignore_errors=True)
-        if name in CONDA:
-            run("micromamba", "create", "-qy", "-c", "conda-forge", "-p", HOME / name, *CONDA[name].split())
+        if "==" in package:
+            unpack_headers(HOME / name / "site-packages", package)
+        elif name in CONDA or "=" in package:
+            packages = CONDA.get(name, f"--no-deps {package}").split()
+            run("micromamba", "create", "-qy", "-c", "conda-forge", "-p", HOME / name, *packages)
         elif name in DEBIAN:
             unpack_debian(HOME / name, *DEBIAN[name])
         else:
@@ -104,6 +141,6 @@ def is_installed(name):
 
 
 if __name__ == "__main__":
-    for part in sys.argv[1:] or [*CONDA, *SMALL_WHEELS, *LARGE_WHEELS, *DEBIAN]:
+    for part in sys.argv[1:] or [*CONDA, *SMALL_WHEELS, *LARGE_WHEELS, *DEBIAN, *LAYOUTS]:
         print(f"testbed: {part}", flush=True)
         install(part)

@@ -144,18 +144,17 @@ class Classifier:
 def is_chosen_cccl(machine: Machine, folder: str, toolkit: Toolkit) -> bool:
     """Tell whether a directory has part of a CCCL that somebody put there to be used in place of the toolkit's.
 
-    That CCCL is complete, supports the toolkit and comes with no other release's runtime. It is also newer than the
-    toolkit's, or else one that a Python package such as RAPIDS ships for its own headers.
+    That CCCL is complete and comes with no other release's runtime. Either it is newer than the toolkit's and supports
+    that toolkit, or a Python package such as RAPIDS ships it for its own headers, which may work with no other.
     """
     version = cccl_version(machine, folder)
     if not version or not _is_complete(machine, folder, version):
         return False
     # Each major CCCL supports the CUDA release that introduced it (2 with 12, 3 with 13) and the one before.
-    if toolkit.version and toolkit.version[0] < version[0] + 9:
-        return False
-    if version <= toolkit.cccl_version:
+    supported = not toolkit.version or toolkit.version[0] >= version[0] + 9
+    if not supported or version <= toolkit.cccl_version:
         package = wheel_package(machine, folder)
-        if not package or os.path.basename(package) == "nvidia" or toolkit.version[:1] > (version[0] + 10,):
+        if not package or os.path.basename(package) == "nvidia":
             return False
     base = os.path.dirname(machine.real(folder).removesuffix("/cccl"))
     beside = ["include", f"targets/{os.uname().machine}-linux/include", "targets/sbsa-linux/include"]
