@@ -23,6 +23,47 @@ extern "C" __global__ void total(real* x) {  // THREADS is pasted in
     )
 
 
+def test_the_hosts_macros_may_have_the_names_of_cubs_own_variables(each_bundler):
+    source = """#include <cub/cub.cuh>
+#include <limits>
+__device__ int value = TILE_SIZE + BLOCK_THREADS + sizeof(T) + num_valid + (NULL == nullptr);
+extern "C" __global__ void total(float* x) {
+  __shared__ cub::BlockReduce<float, TILE_SIZE>::TempStorage room;
+  x[0] = cub::BlockReduce<float, TILE_SIZE>(room).Sum(x[threadIdx.x]);
+}
+"""
+    macros = ["-DTILE_SIZE=32", "-DBLOCK_THREADS=64"]
+    front = "#define T float\n#define num_valid 2\n"
+    printed = each_bundler.box.cudashim("bundle", "--print-options", "--toolkit", each_bundler.toolkit.root).stdout
+    assert "/cub/" in each_bundler.log(source, macros[0], *printed.splitlines())
+    bundle = each_bundler.bundle(source, "--arch", "compute_80")
+    assert each_bundler.value(front + bundle, "-arch=compute_80", *macros) == 103
+    # OpenMM writes its macros in front of the source. These are all of CUB's template parameters and constants.
+    block = "".join(path.read_text() for path in (each_bundler.toolkit.cccl / "cub/block").rglob("*.cuh"))
+    names = set(re.findall(r"\b(?:int|bool|typename) +(?!CUB_)([A-Z]\w*)", block)) - {
+        "T",
+        "BlockReduce",
+        "TempStorage",
+    } | {"TILE_SIZE"}
+    defines = "".join(f"#define {name} 32\n" for name in names)
+    compilation = each_bundler.nvrtc.compile(front + defines + bundle, ["-arch=compute_80"])
+    assert len(names) > 100 and compilation.log == "" and "value = 71;" in compilation.ptx
+
+
+def test_macros_that_are_meant_for_a_cuda_header_still_reach_it(bundler):
+    source = """#define half cuda_half
+#include <cuda_fp16.h>
+#undef half
+#include <cassert>
+struct half { int own; };
+__device__ int value = sizeof(cuda_half) + sizeof(half);
+__global__ void checked(int x) { assert(x); }
+"""
+    bundle = bundler.bundle(source, "--whole")
+    assert bundler.value(bundle) == 6
+    assert "__assertfail" in bundler.ptx(bundle) and "__assertfail" not in bundler.ptx(bundle, "-DNDEBUG")
+
+
 def test_run_time_macros_choose_among_includes_that_share_headers(bundler):
     bundler.box.write("shared.h", "#pragma once\nconstexpr int shared = 100;\n")
     for name in "abcd":

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 
-from support import REPOSITORY, stray
+from support import CUDASHIM, REPOSITORY, inside, stray
 
 SORT = (Path(__file__).parent / "sort.cu").read_text()
 COLLECTIVES = (Path(__file__).parent / "collectives.cu").read_text()
@@ -49,6 +49,10 @@ def test_cub_yields_its_block_warp_and_thread_parts_for_any_architecture(each_bu
 TYPES = {
     **dict.fromkeys(["UINT64_MAX", "UINT64_C(1)"], "uint64_t"),
     **dict.fromkeys(["INT64_MAX", "INT64_MIN"], "int64_t"),
+    **dict.fromkeys(["int64_t{}", "intptr_t{}", "intmax_t{}", "int_least64_t{}", "INT_FAST16_MIN"], "long"),
+    **{f"std::int_fast{bits}_t{{}}": "long" for bits in (16, 32, 64)},
+    **dict.fromkeys(["uint64_t{}", "uintptr_t{}", "uint_fast16_t{}", "uint_fast32_t{}", "UINT_FAST32_MAX"], "size_t"),
+    "uint_fast8_t{}": "unsigned char",
     **dict.fromkeys(["std::pow(1.f, 2)", "std::pow(2, 2.f)", "std::scalbn(1, 2)", "std::frexp(1, &n)"], "double"),
     **dict.fromkeys(["std::pow(1.f, 2.f)", "std::ldexp(1.f, 2L)"], "float"),
     **dict.fromkeys(["LONG_MAX", "std::lrint(1)"], "long"),
@@ -86,6 +90,31 @@ def test_standard_headers_work(each_bundler):
     each_bundler.box.run(*nvcc, each_bundler.box.write("oracle.cu", source))
     assert 'could not open source file "algorithm"' in each_bundler.log(source)
     assert ".entry kernel" in each_bundler.ptx(each_bundler.bundle(source, "--whole"))
+
+
+@pytest.mark.parametrize("headers", ["cuda_pipeline.h cstdint", "cuda/barrier cuda_awbarrier.h cstdint"])
+def test_a_structure_has_the_layout_that_nvcc_gives_it(each_bundler, headers):
+    source = "".join(f"#include <{header}>\n" for header in headers.split())
+    source += """
+        struct Shared { int_fast16_t a; uint_fast32_t b; };
+        __device__ constexpr int kind(long) { return 100; }
+        __device__ constexpr int kind(long long) { return 200; }
+        __device__ int value = sizeof(Shared) + kind(int64_t{});
+    """
+    box, toolkit = each_bundler.box, each_bundler.toolkit
+    box.run(toolkit.nvcc, "-arch=sm_80", "-ptx", box.write("oracle.cu", source))
+    assert "value = 116;" in (box.work / "oracle.ptx").read_text()
+    assert each_bundler.value(each_bundler.bundle(source, "--whole", "--arch", "sm_80"), "-arch=sm_80") == 116
+    printed = box.cudashim("bundle", "--print-options", "--toolkit", toolkit.root).stdout.splitlines()
+    assert each_bundler.value(source, "-arch=sm_80", *printed) == 116
+
+
+def test_a_source_or_its_host_may_keep_the_long_long_of_nvrtc(each_bundler):
+    typedef = "typedef unsigned long long uint64_t;\n"
+    source = kernel("cstdint", "static_assert(UINT64_MAX == ~0ULL); atomicAdd((uint64_t*)x, 1);")
+    assert ".entry kernel" in each_bundler.ptx(each_bundler.bundle(typedef + source, "--whole"))
+    macro = "-DCUDASHIM_LONG_LONG_INT64"
+    assert ".entry kernel" in each_bundler.ptx(typedef + each_bundler.bundle(source, "--whole", macro), macro)
 
 
 def test_assert_heeds_ndebug_at_each_include(each_bundler):
@@ -138,6 +167,39 @@ def test_an_environments_old_cub_does_not_shadow_the_toolkits(bundler):
     (environment / "other.h").write_text("#define OTHER 0\n")
     assert bundler.value(source, f"-I{environment}", f"-I{bundler.toolkit.cccl}") == 101501
     assert bundler.value(bundler.bundle(source, "-I", environment)) == bundler.toolkit.cub_version
+
+
+@pytest.mark.parametrize(
+    ("policy", "folder", "wins"),
+    [
+        ("", "wheel", False),
+        ('disable = ["toolkit-before-env"]', "env", True),
+        ('use = ["toolkit-first"]', "newer", False),
+        ('[groups]\nsite = ["../env/include"]\n[[order]]\nfirst = "site"\nthen = "toolkit"', "env", True),
+    ],
+)
+def test_a_bundle_gets_the_cub_that_the_policy_gives_nvcc(bundler, policy, folder, wins):
+    box = bundler.box
+    include = {"wheel": stray("QUIET"), "env": box.conda_env(stray("QUIET")), "newer": stray("NEW")}[folder]
+    box.write("cudashim.toml", policy)
+    winner = box.winner("cub/version.cuh", CUDASHIM, bundler.toolkit.nvcc, "-I", include)
+    assert inside(winner, bundler.toolkit.cccl) != wins
+    expected = int(re.search(r"define CUB_VERSION (\d+)", winner.read_text())[1])
+    source = "#include <cub/version.cuh>\n__device__ int value = CUB_VERSION;\n"
+    assert bundler.value(bundler.bundle(source, "-I", include, "--depfile", "out.d")) == expected
+    assert "cudashim.toml" in (box.work / "out.d").read_text()
+    printed = box.cudashim("bundle", "--print-options", "--toolkit", bundler.toolkit.root, "-I", include).stdout
+    assert bundler.value(source, *printed.splitlines()) == expected
+
+
+def test_an_environments_other_headers_move_only_if_the_policy_says_so(bundler):
+    environment = bundler.box.conda_env(stray("QUIET"))
+    (environment / "both.h").write_text("__device__ int value = 1;\n")
+    bundler.box.write("mine/both.h", "__device__ int value = 2;\n")
+    arguments = ["#include <both.h>\n", "-I", environment, "-Imine"]
+    assert bundler.value(bundler.bundle(*arguments)) == 1
+    bundler.box.write("cudashim.toml", 'use = ["environment-last"]')
+    assert bundler.value(bundler.bundle(*arguments)) == 2
 
 
 def test_a_vendored_cccl_is_used(bundler):

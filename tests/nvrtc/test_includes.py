@@ -140,3 +140,12 @@ def test_what_cannot_be_expanded_is_refused(bundler, source, cause):
         bundler.box.write(f"{number}.h", f'#include "{number + 1}.h"\n' * 2)
     bundler.box.write("40.h")
     assert cause in bundler.refusal(source, "--arch", "sm_90")
+
+
+@pytest.mark.parametrize("use", ["ONCE", "PRAGMA(once)"])
+def test_a_once_that_a_macro_yields_is_not_silently_lost(bundler, use):
+    bundler.box.write("one.h", f"{use}\n+ 1\n")
+    source = '#define ONCE _Pragma("once")\n#define PRAGMA(x) _Pragma(#x)\n__device__ int value = 0\n'
+    source += '#include "one.h"\n#include "one.h"\n;\n'
+    assert bundler.value(source, f"-I{bundler.box.work}") == 1
+    assert f"one.h: a bundle cannot follow {use}" in bundler.refusal(source)

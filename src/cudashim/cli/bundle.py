@@ -11,8 +11,11 @@ from cudashim.cli.output import write_output
 from cudashim.compilers.source_text import encode
 from cudashim.nvrtc.bundle import make_bundle
 from cudashim.nvrtc.depfile import depfile
+from cudashim.nvrtc.folders import search_folders
 from cudashim.nvrtc.installation import find_installation
-from cudashim.nvrtc.search import SearchPath, include_options, search_folders
+from cudashim.nvrtc.options import include_options
+from cudashim.nvrtc.search import SearchPath
+from cudashim.policy.discovery import load_policy
 from cudashim.system.errors import UsageError
 from cudashim.system.machine import Machine
 
@@ -45,7 +48,11 @@ def main(options: argparse.Namespace, machine: Machine) -> int:
         raise UsageError("bundle needs SOURCE and -o OUT, or --print-options")
     architectures, nvrtc_options = _architectures(options.arch), _nvrtc_options(options)
     installation = find_installation(machine, options.toolkit)
-    folders = search_folders(machine, options.folders, installation)
+    sources = [options.source] if options.source else []
+    policy = load_policy(machine, sources)
+    for path in policy.untrusted:
+        print(f"cudashim: warning: {path}: ignored, because another user owns it", file=sys.stderr)
+    folders = search_folders(machine, options.folders, installation.toolkit, policy, sources)
     if options.print_options:
         print(*include_options(machine, folders), sep="\n")
         return 0
@@ -53,10 +60,11 @@ def main(options: argparse.Namespace, machine: Machine) -> int:
     search = SearchPath(machine, folders, options.source)
     _check_outputs(machine, outputs, [options.source])
     bundle = make_bundle(installation, search, architectures, nvrtc_options, options.kind)
-    _check_outputs(machine, outputs, bundle.headers)
+    inputs = [*bundle.headers, *policy.files[1:]]  # The first is the default policy, which is part of cudashim.
+    _check_outputs(machine, outputs, inputs)
     if options.depfile:
         # First, so that a new bundle never stands beside an old list of its inputs.
-        _write(options.depfile, depfile(options.output, machine.absolute(options.source), bundle.headers))
+        _write(options.depfile, depfile(options.output, machine.absolute(options.source), inputs))
     _write(options.output, bundle.text)
     for note in bundle.notes:
         print(f"cudashim: note: {note}", file=sys.stderr)

@@ -39,7 +39,9 @@ class Toolkit:
     @property
     def cccl(self) -> str:
         """Return the include directory that has `cub` and `thrust`."""
-        return f"{self.include}/cccl" if f"{self.include}/cccl" in self.includes else self.include
+        # CUDA 13 has `include/cccl`, and CUDA 12's wheels have `cuda_cccl/include`.
+        apart = (folder for folder in self.includes[1:] if folder.endswith(("/cccl", "/cuda_cccl/include")))
+        return next(apart, self.include)
 
     @property
     def cccl_version(self) -> tuple[int, ...]:

@@ -10,7 +10,9 @@ from cudashim.nvrtc.check import Checker
 from cudashim.nvrtc.compiler import Nvrtc
 from cudashim.nvrtc.expand import expand
 from cudashim.nvrtc.header import Header
+from cudashim.nvrtc.host_macros import HostMacros
 from cudashim.nvrtc.installation import Installation
+from cudashim.nvrtc.once import refuse_once_by_macro
 from cudashim.nvrtc.search import SearchPath
 from cudashim.nvrtc.survey import Surveyor
 from cudashim.nvrtc.trace import Tracer
@@ -23,18 +25,19 @@ _CHECKED_BY_DEFAULT = 90
 class Bundle(NamedTuple):
     text: str
     headers: list[str]
-    """The paths of the files in it, but for the source."""
+    """These are the paths of the files in it, apart from the source."""
     notes: list[str]
 
 
 def make_bundle(
     installation: Installation, search: SearchPath, architectures: list[str], options: list[str], kind: str | None
 ) -> Bundle:
-    """With no `architectures`, the bundle serves all that this NVRTC and the headers accept."""
+    """Return a checked bundle. With no `architectures`, it serves all that this NVRTC and the headers accept."""
     nvrtc = Nvrtc(installation.nvrtc())
     known = {f"compute_{number}": number for number in nvrtc.architectures}
     tracer = Tracer(nvrtc, search, options)
     survey = Surveyor(tracer, architectures or list(known), all_required=bool(architectures)).survey()
+    refuse_once_by_macro(survey.root)
     headers = list(dict.fromkeys(inclusion.header for inclusion in survey.root.walk()))
     facts = {
         "Source": quoted(search.source.label),
@@ -43,9 +46,10 @@ def make_bundle(
         "Architectures": " ".join(survey.architectures),
         "Options": " ".join(map(quoted, options)) or "none",
     }
-    text = _preamble(facts, headers) + expand(survey.root, search)
+    macros = HostMacros(survey.root, lambda names: tracer.built_in(names, survey.architectures[-1]))
+    text = _preamble(facts, headers) + expand(survey.root, search, macros)
     checked = architectures or [min(survey.architectures, key=lambda name: abs(known[name] - _CHECKED_BY_DEFAULT))]
-    notes = Checker(nvrtc, search, survey.root, options).check(text, checked, kind)
+    notes = Checker(nvrtc, search, survey.root, macros, options).check(text, checked, kind)
     return Bundle(text, [header.path for header in headers[1:]], survey.notes + notes)
 
 

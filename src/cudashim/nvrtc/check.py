@@ -8,6 +8,7 @@ from cudashim.nvrtc.compiler import Nvrtc
 from cudashim.nvrtc.diagnostics import Diagnostic, errors_in
 from cudashim.nvrtc.expand import expand
 from cudashim.nvrtc.fragments import host_would_cure, undefined_names
+from cudashim.nvrtc.host_macros import HostMacros
 from cudashim.nvrtc.inclusion import Inclusion
 from cudashim.nvrtc.search import SearchPath
 from cudashim.system.errors import CudashimError
@@ -17,14 +18,17 @@ _NAMES_SHOWN = 8
 
 
 class Checker:
-    def __init__(self, nvrtc: Nvrtc, search: SearchPath, root: Inclusion, options: Sequence[str]) -> None:
+    def __init__(
+        self, nvrtc: Nvrtc, search: SearchPath, root: Inclusion, macros: HostMacros, options: Sequence[str]
+    ) -> None:
+        self._macros = macros
         self._nvrtc = nvrtc
         self._search = search
         self._root = root
         self._options = options
 
     def check(self, bundle: str, architectures: Sequence[str], kind: str | None) -> list[str]:
-        """Raises if the bundle cannot work; returns notes. `kind` is "whole", "fragment" or None to find out."""
+        """Return notes, or raise if the bundle cannot work. `kind` is "whole", "fragment", or None to find out."""
         notes = []
         for architecture in architectures:
             log = "" if kind == "fragment" else self._failure(bundle, architecture)
@@ -41,7 +45,7 @@ class Checker:
         return notes
 
     def _check_libraries(self, architecture: str) -> None:
-        log = self._failure(expand(self._root, self._search, own_code=False), architecture)
+        log = self._failure(expand(self._root, self._search, self._macros, own_code=False), architecture)
         errors = errors_in(log)
         libraries = {header.label for header in self._search.headers if header.is_library}
         if culprit := next((error for error in errors if error.file in libraries), None):

@@ -1,4 +1,4 @@
-"""libnvrtc, through ctypes."""
+"""Calling libnvrtc through ctypes."""
 
 from __future__ import annotations
 
@@ -23,7 +23,7 @@ class Compilation(NamedTuple):
 
 
 class Nvrtc:
-    """One libnvrtc."""
+    """Compiles with the libnvrtc at a given path."""
 
     def __init__(self, path: str) -> None:
         try:
@@ -40,7 +40,7 @@ class Nvrtc:
 
     @property
     def architectures(self) -> list[int]:
-        """The compute capabilities it knows, oldest first."""
+        """Return the compute capabilities that it knows, oldest first."""
         count = ctypes.c_int()
         self._library.nvrtcGetNumSupportedArchs(ctypes.byref(count))
         numbers = (ctypes.c_int * count.value)()

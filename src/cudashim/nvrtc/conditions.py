@@ -17,24 +17,24 @@ MAX_NESTING = 200
 
 @dataclass(eq=False)
 class Group:
-    """From an #if to its #endif. Branches go by the index of the directive that opens them."""
+    """A group runs from an #if to its #endif. Each branch is known by the index of the directive that opens it."""
 
     header: Header
     parent: Group | None
     branches: list[int]
     including: dict[int, None] = field(default_factory=dict)
-    """The branches that have an #include, at any depth."""
+    """These branches have an #include, at any depth."""
     names: set[str] = field(default_factory=set)
-    """What the conditions depend on."""
+    """The conditions depend on these names."""
 
     @property
     def is_open(self) -> bool:
-        """Whether another compile may take another branch."""
+        """Tell whether another compile may take another branch."""
         return bool(self.names)
 
     @property
     def is_up_to_host(self) -> bool:
-        """Whether it depends on a macro that is not the compiler's."""
+        """Tell whether it depends on a macro that is not the compiler's."""
         own = any(not _RESERVED.match(name) for name in self.names)
         return own or bool(self.parent and self.parent.is_up_to_host)
 
@@ -44,7 +44,7 @@ class Group:
 
 
 def groups_of(header: Header, search: SearchPath) -> list[Group | None]:
-    """For each directive, the innermost group that it is part of. An include guard is no group."""
+    """Return, for each directive, the innermost group that it is part of. An include guard is no group."""
     groups: list[Group | None] = []
     nest: list[Group] = []
     for index, directive in enumerate(header.directives):
@@ -60,7 +60,7 @@ def groups_of(header: Header, search: SearchPath) -> list[Group | None]:
             nest[-1].branches.append(index)
             if keyword != "else":
                 nest[-1].names |= (
-                    set(_NAME_OR_PLACEHOLDER.findall(search.probes.answered(directive, header))) - _CONSTANT
+                    set(_NAME_OR_PLACEHOLDER.findall(search.has_include.answered(directive, header))) - _CONSTANT
                 )
         elif keyword in INCLUDES:
             for group in nest:

@@ -1,4 +1,4 @@
-"""A rule that make and ninja read."""
+"""Writing a bundle's inputs as a rule that make and ninja read."""
 
 from __future__ import annotations
 
@@ -12,7 +12,7 @@ _UNWRITABLE = re.compile(r"[\n\r\t;=|]|\\$")
 
 
 def depfile(target: str, source: str, headers: Sequence[str]) -> str:
-    """Each header also gets an empty rule, so that deleting it does not stop make."""
+    """Return the rule. Each header also gets an empty rule, so that deleting it does not stop make."""
     rule = " \\\n  ".join([f"{_escaped(target)}:", *map(_escaped, [source, *headers])])
     return f"{rule}\n" + "".join(f"{_escaped(header)}:\n" for header in headers)
 

@@ -1,4 +1,4 @@
-"""The errors in NVRTC's log."""
+"""Reading the errors in NVRTC's log."""
 
 from __future__ import annotations
 
@@ -13,7 +13,7 @@ class Diagnostic(NamedTuple):
     line: int
     message: str
     text: str
-    """As NVRTC printed it."""
+    """This is the whole error, as NVRTC printed it."""
 
 
 def errors_in(log: str) -> list[Diagnostic]:

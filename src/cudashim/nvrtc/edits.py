@@ -1,15 +1,9 @@
-"""Edits to the few CUB and Thrust headers in which a little host code keeps NVRTC from the device code."""
+"""Edits to the few CUDA headers that have a little host code, or give NVRTC other integer types than nvcc has."""
 
 from __future__ import annotations
 
-import glob
-import os
 import re
 from typing import NamedTuple
-
-from cudashim.compilers import source_text as text
-from cudashim.system import artifacts
-from cudashim.system.machine import Machine
 
 _ANY_RELEASE = (99,)
 _NVRTC_SUPPORT = (2, 3)
@@ -17,11 +11,14 @@ _BOTH_SPACES = "__host__ __device__ "
 _INCLUDE = r'^[ \t]*#[ \t]*include[ \t]*[<"](%s)[>"]'
 _STREAMS = _INCLUDE % r"iosfwd|iostream|ostream|sstream|thrust/detail/complex/stream\.h"
 _PRINTING_FRIEND = r"^[ \t]*friend std::ostream ?& ?operator<<[^{}]*\{[^{}]*\}"
+_CSTDINT = ("cuda/std/cstdint", "cuda/std/__cuda/cstdint_prelude.h")
+_WITH_INT64 = (*_CSTDINT, "cuda_awbarrier_helpers.h", "cuda_pipeline_helpers.h")
+_LONG_LONG_INT64 = r"long\s+long(\s+(int|unsigned))*\s+u?int64_t\s*;|using\s+u?int64_t\s*=[\w\s]*long\s+long"
 
 
 class Edit(NamedTuple):
-    prefix: str
-    """Of the names of the headers that it applies to."""
+    prefix: str | tuple[str, ...]
+    """It applies to the headers whose names start with this."""
     before_release: tuple[int, ...]
     pattern: str
     replacement: str = ""
@@ -41,35 +38,44 @@ _EDITS = [
     Edit("thrust/detail/complex/", _ANY_RELEASE, _STREAMS),
     Edit("thrust/complex.h", _ANY_RELEASE, _STREAMS + r"|^template ?<[^>]*>[\w\s]*std::basic_[io]stream<[^;]*;"),
     Edit("thrust/complex.h", _ANY_RELEASE, r"(_CCCL_HOST|__host__)(?=\s+operator std::complex)", _BOTH_SPACES),
+    # The integer types become those of nvcc, so that overloads and structures agree with the host program's.
+    Edit(_WITH_INT64, _ANY_RELEASE, r"^(?=[ \t]*(typedef .* |using )u?int64_t\b.*;)", "#include <__cudashim_int64>\n"),
+    Edit(_WITH_INT64, _ANY_RELEASE, r"long long(?= u?int64_t;)", "__CUDASHIM_INT64"),
+    Edit(_CSTDINT, _ANY_RELEASE, r"(using u?int64_t *= *\w+) long long", r"\1 __CUDASHIM_INT64"),
+    Edit(_CSTDINT, _ANY_RELEASE, r"(define INT64_MIN) .*", r"\1 (-INT64_MAX - 1)"),
+    Edit(_CSTDINT, _ANY_RELEASE, r"(define INT64_MAX) .*", r"\1 __CUDASHIM_INT64_C(0x7fffffffffffffff)"),
+    Edit(_CSTDINT, _ANY_RELEASE, r"(define UINT64_MAX) .*", r"\1 __CUDASHIM_INT64_C(0xffffffffffffffffU)"),
+    # Older releases make the "fast" types with a macro, whose work is written out here.
+    Edit(_CSTDINT, _ANY_RELEASE, r"typedef u?int##N##_t u?int_fast##N##_t;"),
+    Edit(
+        _CSTDINT,
+        _ANY_RELEASE,
+        r"(?=_LIBCUDACXX_ADDITIONAL_INTS\((\d+)\))",
+        r"using int_fast\1_t = int\1_t; using uint_fast\1_t = uint\1_t; ",
+    ),
+    Edit(_CSTDINT, _ANY_RELEASE, r"(using int_fast(16|32)_t *=) int\d+_t", r"\1 long"),
+    Edit(_CSTDINT, _ANY_RELEASE, r"(using uint_fast(16|32)_t *=) uint\d+_t", r"\1 unsigned long"),
+    Edit(_CSTDINT, _ANY_RELEASE, r"(define (U?)INT_FAST(16|32)_(MIN|MAX)) .*", r"\1 \2LONG_\4"),
 ]
 
 
 def edited(content: str, name: str, release: tuple[int, ...]) -> str:
-    """The text of the header `name` of a CCCL release, with every line where it was."""
-    for edit in _edits_for(release):
-        if name.startswith(edit.prefix):
-            for match in reversed(list(re.finditer(edit.pattern, content, re.MULTILINE))):
-                lines = "\n" * match[0].count("\n")
-                content = content[: match.start()] + edit.replacement + lines + content[match.end() :]
+    """Return the text of the header `name` as NVRTC is to read it. What is removed leaves its lines behind."""
+    for edit in _edits_of(name, release):
+        for match in reversed(list(re.finditer(edit.pattern, content, re.MULTILINE))):
+            lines = "\n" * match[0].count("\n")
+            content = content[: match.start()] + match.expand(edit.replacement) + lines + content[match.end() :]
     return content
 
 
-def edited_copies(machine: Machine, cccl: str, release: tuple[int, ...]) -> str:
-    """An include directory that has the edits, for a program that passes -I to NVRTC."""
-    copies = {}
-    for prefix in sorted({edit.prefix for edit in _edits_for(release)}):
-        pattern = glob.escape(f"{cccl}/{prefix}") + ("**" if prefix.endswith("/") else "")
-        for path in sorted(filter(os.path.isfile, glob.glob(pattern, recursive=True))):
-            name = os.path.relpath(path, cccl)
-            copies[name] = edited(text.read(path), name, release)
-
-    def fill(folder: str) -> None:
-        for name, content in copies.items():
-            os.makedirs(os.path.dirname(f"{folder}/{name}"), exist_ok=True)
-            artifacts.ensure_file(f"{folder}/{name}", text.encode(content))
-
-    return artifacts.place(machine, f"nvrtc/{artifacts.digest(copies)}", fill)
+def is_edited(name: str, release: tuple[int, ...]) -> bool:
+    return bool(_edits_of(name, release))
 
 
-def _edits_for(release: tuple[int, ...]) -> list[Edit]:
-    return [edit for edit in _EDITS if release < edit.before_release]
+def declares_long_long_int64(content: str) -> bool:
+    """Tell whether a file has its own `typedef long long int64_t`, as many that were written for NVRTC do."""
+    return bool(re.search(_LONG_LONG_INT64, content))
+
+
+def _edits_of(name: str, release: tuple[int, ...]) -> list[Edit]:
+    return [edit for edit in _EDITS if release < edit.before_release and name.startswith(edit.prefix)]

@@ -5,7 +5,9 @@ from __future__ import annotations
 import re
 
 from cudashim.compilers.source_text import MAX_CHARACTERS, Directive, comments, condensed, header_name, quoted
+from cudashim.nvrtc.edits import declares_long_long_int64
 from cudashim.nvrtc.header import ALTERNATIVES, INCLUDES, OPENERS, Header, is_pragma_once
+from cudashim.nvrtc.host_macros import HostMacros, renamed_by
 from cudashim.nvrtc.inclusion import Inclusion
 from cudashim.nvrtc.search import SearchPath
 from cudashim.nvrtc.skeleton import DEFINE_SPELL, SPELL
@@ -16,18 +18,23 @@ _LINE = re.compile(r'(\d+)\s*("(?:[^"\\]|\\.)*")?')
 _DEFINE_IS_BUNDLED = (
     f"{DEFINE_SPELL}#define __CUDASHIM_HASH #\n#define __CUDASHIM_IS_BUNDLED(name) __CUDASHIM_HASH __cudashim(name)\n"
 )
+_KEEP_LONG_LONG = "#ifndef CUDASHIM_LONG_LONG_INT64\n#define CUDASHIM_LONG_LONG_INT64\n#endif\n"
 _REMEDY = "bundle again with the --arch, --std and -D of this compile"
 
 
-def expand(root: Inclusion, search: SearchPath, own_code: bool = True) -> str:
-    """Without `own_code`, the user's files give only their directives: what is left is the libraries."""
-    expansion = _Expansion(search, own_code)
+def expand(root: Inclusion, search: SearchPath, macros: HostMacros, own_code: bool = True) -> str:
+    """Return the expanded source. Without `own_code`, the user's files give only their directives."""
+    expansion = _Expansion(search, macros, own_code)
     expansion.write_file(root)
-    return "".join(expansion.parts)
+    own = {inclusion.header for inclusion in root.walk() if not inclusion.header.is_library}
+    keeps_long_long = any(declares_long_long_int64(condensed(header.text)) for header in own)
+    return (_KEEP_LONG_LONG if keeps_long_long else "") + "".join(expansion.parts)
 
 
 class _Expansion:
-    def __init__(self, search: SearchPath, own_code: bool) -> None:
+    def __init__(self, search: SearchPath, macros: HostMacros, own_code: bool) -> None:
+        self._macros = macros
+        self._renamed: set[str] = set()
         self._search = search
         self._own_code = own_code
         self.parts: list[str] = []
@@ -80,14 +87,18 @@ class _Expansion:
 
     def _write_code(self, header: Header, code: str) -> None:
         if header.is_library:
-            self._write(condensed(code))
+            self._write(self._macros.in_code(condensed(code)))
         else:
             self._write(code if self._own_code else "\n" * code.count("\n"))
 
     def _write_directive(self, header: Header, index: int) -> None:
         directive = header.directives[index]
-        operand = self._search.probes.answered(directive, header)
+        operand = self._search.has_include.answered(directive, header)
         newlines = "\n" * (directive.next_line - directive.line)
+        if not header.is_library:
+            self._renamed.update(renamed_by(directive))
+        elif directive.keyword == "define":
+            operand = self._macros.in_definition(operand)
         if directive.keyword == "error" and not (header.is_library or self._own_code):
             self._write(newlines)
         elif newlines and (header.is_library or operand != directive.operand):
@@ -96,7 +107,7 @@ class _Expansion:
             self._write(header.text[directive.start : directive.end])
 
     def _write_include(self, inclusion: Inclusion, index: int) -> bool:
-        """Returns whether the lines have moved."""
+        """Write what stands for an #include, and tell whether the lines after it have moved."""
         header = inclusion.header
         directive = header.directives[index]
         if not header.is_library:
@@ -108,6 +119,8 @@ class _Expansion:
         if child := inclusion.children.get(index):
             once = child.header.once
             self._write(f"#ifndef {once}\n" if once else "")
+            if child.header.is_library and not header.is_library:
+                self._write(self._macros.ahead_of(child, self._renamed))
             self.write_file(child)
             self._write("#endif\n" if once else "")
             return True
@@ -130,7 +143,7 @@ class _Expansion:
 
 
 def _same_name_check(include: Directive, name: str) -> str:
-    """Stops a compile in which a computed include names another header.
+    """Return directives that stop a compile in which a computed include names another header.
 
     It may stand anywhere, so only directives will do. System V's #assert is the one way for #if to compare text.
     """

@@ -29,7 +29,7 @@ def undefined_names(errors: list[Diagnostic]) -> list[str]:
 
 
 def host_would_cure(errors: list[Diagnostic], search: SearchPath) -> bool:
-    """Judged by the line of the first error, since any later one may only follow from it."""
+    """Tell whether the host program could cure the first error. Any later one may only follow from it."""
     first = next((error for error in errors if _LOCAL_OUTSIDE_FUNCTION not in error.message), errors[0])
     on_line = [error for error in errors if (error.file, error.line) == (first.file, first.line)]
     if undefined_names(on_line) or any(_NEEDS_HOST.search(error.message) for error in on_line):

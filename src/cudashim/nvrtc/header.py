@@ -19,25 +19,25 @@ class Header:
     def __init__(self, number: int, path: str, label: str, text: str, folder_index: int, is_library: bool) -> None:
         self.number = number
         self.path = path
-        # Its name in messages and #line marks, which shows no path of this machine.
+        # This is its name in messages and #line marks, which shows no path of this machine.
         self.label = label
         self.text = text
-        # Where on the search path it was found, for #include_next.
+        # An #include_next in it goes on from this place in the search path.
         self.folder_index = folder_index
-        # Part of CUDA, as opposed to the user's own.
+        # A library header is part of CUDA, and any other is the user's own.
         self.is_library = is_library
         self.directives = scan(text)
 
     @cached_property
     def once(self) -> str:
-        """The macro that replaces its #pragma once, if any. Bundles agree on it, so they can be concatenated."""
+        """Return the macro that replaces its #pragma once, if any. Bundles agree on it, so they can be joined."""
         if not any(map(is_pragma_once, self.directives)):
             return ""
         return f"__CUDASHIM_ONCE_{hashlib.sha256(encode(self.label + self.text)).hexdigest()[:16]}"
 
     @cached_property
     def guard(self) -> str:
-        """The macro of an #ifndef, #define, #endif that encloses everything, if any."""
+        """Return the macro of an #ifndef, #define, #endif that encloses everything, if any."""
         *directives, end = self.directives
         if len(directives) < 3 or directives[0].follows or end.follows or directives[-1].keyword != "endif":
             return ""
@@ -54,11 +54,11 @@ class Header:
 
     @property
     def is_unread(self) -> str:
-        """A condition that holds when including this file would have an effect."""
+        """Return a condition that holds when including this file would have an effect."""
         return " && ".join(f"!defined({macro})" for macro in (self.once, self.guard) if macro) or "1"
 
     def is_guard(self, index: int) -> bool:
-        """Whether a directive opens or closes the include guard."""
+        """Tell whether a directive opens or closes the include guard."""
         return bool(self.guard) and index in (0, len(self.directives) - 2)
 
     def place(self, index: int) -> str:

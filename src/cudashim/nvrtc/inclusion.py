@@ -12,16 +12,16 @@ _CHAIN_ENDS = 10
 
 @dataclass(eq=False)
 class Inclusion:
-    """One reading of a file. Its includes go by the index of their directive."""
+    """An inclusion is one reading of a file. Its own includes are known by the index of their directive."""
 
     header: Header
     parent: Inclusion | None = None
     index: int = 0
     children: dict[int, Inclusion] = field(default_factory=dict)
     computed: dict[int, str] = field(default_factory=dict)
-    """The header names that macros gave."""
+    """These are the header names that macros gave."""
     refusals: dict[int, str] = field(default_factory=dict)
-    """Why an include that was reached is not among the children."""
+    """These say why an include that was reached is not among the children."""
 
     def walk(self) -> Iterator[Inclusion]:
         pending = [self]
@@ -41,7 +41,7 @@ class Inclusion:
                 mine.merge(child)
 
     def chain(self) -> str:
-        """Lines to follow a message about this file."""
+        """Return the "included from" lines that follow a message about this file."""
         lines = []
         inclusion = self
         while inclusion.parent:

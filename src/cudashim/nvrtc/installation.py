@@ -22,11 +22,10 @@ _WHEELS = "nvidia-cuda-nvrtc, nvidia-cuda-cccl and nvidia-cuda-runtime"
 
 class Installation(NamedTuple):
     toolkit: Toolkit
-    includes: list[str]
     libraries: list[str]
 
     def nvrtc(self) -> str:
-        """The path of libnvrtc."""
+        """Return the path of libnvrtc."""
         major = self.toolkit.version[0]
         for folder in self.libraries:
             names = glob.glob(f"{glob.escape(folder)}/libnvrtc.so.{major}*")
@@ -51,9 +50,9 @@ def find_installation(machine: Machine, root: str | None) -> Installation:
         raise UsageError(f"no CUDA toolkit found; pass --toolkit, set CUDA_HOME, or pip install {_WHEELS}")
     above, name = os.path.split(toolkit.root)
     others = [f"{above}/{other}" for other in _SPLIT_OTHERS] if name == _SPLIT_RUNTIME else []
+    toolkit.includes += filter(machine.is_dir, (f"{other}/include" for other in others))
     return Installation(
         toolkit,
-        [*toolkit.includes, *filter(machine.is_dir, (f"{other}/include" for other in others))],
         [*toolkit.libraries, *(f"{other}/lib" for other in others), *_spare_libraries(machine)],
     )
 
@@ -64,12 +63,12 @@ def _in_wheels(machine: Machine, nvidia: str) -> Toolkit | None:
 
 
 def _spare_libraries(machine: Machine) -> list[str]:
-    """Where a toolkit that was installed without NVRTC may get one of its own major version."""
+    """Return the directories in which a toolkit that lacks NVRTC may find one of its own major version."""
     wheels = [f"{folder}/lib" for folder in nvidia_folders(machine, _package_folders(machine))]
     loader = filter(None, machine.getenv("LD_LIBRARY_PATH").split(":"))
     return [machine.absolute(folder) for folder in (*wheels, *loader)]
 
 
 def _package_folders(machine: Machine) -> list[str]:
-    """The active environment's come first, since cudashim may be installed in one of its own."""
+    """Return where Python packages are, the active environment's first: cudashim may be installed in another."""
     return [*active_sites(machine), *filter(None, sys.path)]

@@ -27,11 +27,11 @@ _COUNTER = (
     + "#endif\n" * _COUNTER_BITS
 ).replace("__BIT", "__CUDASHIM_BIT")
 _MACRO_STACK = ("push_macro", "pop_macro")
-_COMPUTED_PROBE = re.compile(r"\b(?=\w*?has_include)\w+\s*\(\s*(\w+)\s*\)", re.IGNORECASE)
+_COMPUTED_HAS_INCLUDE = re.compile(r"\b(?=\w*?has_include)\w+\s*\(\s*(\w+)\s*\)", re.IGNORECASE)
 
 
 class Mark(NamedTuple):
-    """One step of the preprocessor, at a directive of the file that it is in."""
+    """A mark reports one step of the preprocessor, at a directive of the file that it is reading."""
 
     kind: str
     directive: int
@@ -59,7 +59,7 @@ class Skeleton:
         return self._groups[header]
 
     def learn(self, header: Header, index: int, name: str) -> bool:
-        """Follow a computed include to `name` from now on. False if that is no news."""
+        """Follow a computed include to `name` from now on, and tell whether that name is new."""
         names = self._computed.setdefault((header, index), set())
         if name in names:
             return False
@@ -68,7 +68,7 @@ class Skeleton:
         return True
 
     def program(self, steering: Steering | None) -> tuple[str, dict[str, str]]:
-        """A source and its in-memory headers."""
+        """Return the source that NVRTC is to preprocess, and its in-memory headers."""
         files = {"cudashim-count": _COUNTER}
         for (header, index), names in self._computed.items():
             for name in names:
@@ -110,20 +110,20 @@ class Skeleton:
 
     def _before_branch(self, header: Header, index: int, group: Group | None) -> str:
         reached = _mark("group", index) if group and group.hides_includes and group.branches[0] == index else ""
-        macros = _COMPUTED_PROBE.findall(header.directives[index].operand)
-        return reached + "".join(f"#ifdef {macro}\n{_mark('probe', index, macro)}#endif\n" for macro in macros)
+        macros = _COMPUTED_HAS_INCLUDE.findall(header.directives[index].operand)
+        return reached + "".join(f"#ifdef {macro}\n{_mark('unanswerable', index, macro)}#endif\n" for macro in macros)
 
     def _branch(self, header: Header, index: int, group: Group | None, steering: Steering) -> str:
         directive = header.directives[index]
         if group and group in steering:
             return f"#{'if' if directive.keyword in OPENERS else 'elif'} {int(steering[group] == index)}\n"
-        return f"#{directive.keyword} {self._search.probes.answered(directive, header)}\n"
+        return f"#{directive.keyword} {self._search.has_include.answered(directive, header)}\n"
 
     def _action(self, header: Header, index: int, group: Group | None, steering: Steering | None) -> str:
         directive = header.directives[index]
         keyword, operand = directive.keyword, directive.operand
         if keyword in ("define", "undef") or (keyword == "pragma" and operand.startswith(_MACRO_STACK)):
-            return f"#{keyword} {self._search.probes.answered(directive, header)}\n"
+            return f"#{keyword} {self._search.has_include.answered(directive, header)}\n"
         if is_pragma_once(directive):
             return f"#define {header.once}\n"
         if keyword == "error":

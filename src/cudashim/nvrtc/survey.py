@@ -19,7 +19,7 @@ MAX_BRANCHES = 200
 class Survey:
     root: Inclusion
     architectures: list[str]
-    """Those that the headers accept."""
+    """These are the architectures that the headers accept."""
     notes: list[str] = field(default_factory=list)
 
 
@@ -49,7 +49,7 @@ class Surveyor:
         return survey
 
     def _steer(self, survey: Survey) -> None:
-        """Take each guarded branch with no other, so that none relies on headers that another brings; then all."""
+        """Trace each guarded branch alone, so that none relies on another's headers, and then all of them together."""
         pending: deque[tuple[Steering, Group | None, frozenset[Group]]] = deque([({}, None, frozenset())])
         together: dict[Group, int] = {}
         anyway: set[str] = set()

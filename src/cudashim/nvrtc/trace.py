@@ -15,6 +15,8 @@ from cudashim.nvrtc.search import SearchPath
 from cudashim.nvrtc.skeleton import Mark, Skeleton, Steering, marks_in
 
 _SILENCERS = ("-w", "--disable-warnings")
+_ERROR_LIMIT = 100
+_ERROR_IF_TAKEN = '#ifdef {0}\nstatic_assert(false, "");\n#else\nnamespace {0} {{}}\n#endif\n'
 
 
 class Failure(NamedTuple):
@@ -40,7 +42,7 @@ class Trace:
     marks: list[Mark]
     failures: list[Failure] = field(default_factory=list)
     groups: list[Group] = field(default_factory=list)
-    """The groups reached that hide includes."""
+    """These are the #if groups that it reached and that hide includes."""
     is_complete: bool = False
 
 
@@ -59,8 +61,22 @@ class Tracer:
             if not learned:
                 return trace
 
+    def built_in(self, names: set[str], architecture: str) -> set[str]:
+        """Return those of some names that NVRTC itself declares or defines, as it does `sqrtf` and NULL."""
+        options = [option for option in self._options if not option.startswith(("-D", "--define-macro"))]
+        found: set[str] = set()
+        pending = sorted(names)
+        while pending:
+            source = "".join(map(_ERROR_IF_TAKEN.format, pending))
+            errors = errors_in(self._nvrtc.compile(source, [*options, f"-arch={architecture}"]).log)
+            taken = [(error.line - 1) // _ERROR_IF_TAKEN.count("\n") for error in errors]
+            found.update(pending[place] for place in taken)
+            # NVRTC stops at its hundredth error.
+            pending = pending[max(taken) + 1 :] if len(errors) >= _ERROR_LIMIT else []
+        return found
+
     def _follow(self, log: str) -> tuple[Trace, bool]:
-        """The trace, and whether it met a computed include that the skeleton could not follow yet."""
+        """Return the trace, and whether it met a computed include that the skeleton could not follow yet."""
         current = Inclusion(self._search.source)
         trace = Trace(current, marks_in(log))
         learned, depth = False, 0
@@ -101,6 +117,6 @@ def _reason(kind: str, operand: str, expansion: str) -> str:
         return f"#error {operand}"
     if kind == "computed":
         return f"cannot tell which header {operand} names; define it with -D"
-    if kind == "probe":
+    if kind == "unanswerable":
         return f"cannot answer __has_include({expansion}); write the header's name there"
     return f"{header_name(operand) or expansion} is missing, or exists only for the host"

@@ -19,9 +19,10 @@ _NAME_ARGUMENT = re.compile(rf"(?<![^,])\s*({_NAME})\s*(?![^,])")
 _WORD = re.compile(r"\w+")
 
 
-class Probes:
-    """A user's wrapper may do anything with the answer, so it stays: it is passed 1 or 0, and loses the operator.
+class HasInclude:
+    """Replaces each __has_include in a directive with 1 or 0.
 
+    A user's macro that wraps the operator may do anything with the answer, so it stays, and is passed the 1 or 0.
     A name that reaches it by a way not seen here is then a syntax error, not a wrong answer.
     """
 
@@ -33,16 +34,16 @@ class Probes:
     def learn(self, header: Header) -> None:
         for directive in header.directives:
             if directive.keyword == "define":
-                head, parameters, body = _definition(directive.operand)
+                head, parameters, body = definition(directive.operand)
                 callees = {name for name, passed in _CALL.findall(body) if parameters & set(_WORD.findall(passed))}
                 self._forwards.setdefault(head.partition("(")[0], set()).update(callees or [body.strip()])
 
     def answered(self, directive: Directive, header: Header) -> str:
-        """A directive's operand, with each __has_include answered."""
+        """Return a directive's operand, with each __has_include answered."""
         if directive.keyword not in ("if", "elif", "define"):
             return directive.operand
         is_macro = directive.keyword == "define"
-        head, parameters, body = _definition(directive.operand) if is_macro else ("", set(), directive.operand)
+        head, parameters, body = definition(directive.operand) if is_macro else ("", set(), directive.operand)
 
         def answer(operator: str, name: str) -> str:
             if name.startswith("<") and parameters & set(_WORD.findall(name)):
@@ -63,7 +64,7 @@ class Probes:
         return head + body
 
     def _operator_behind(self, macro: str) -> str:
-        """The __has_include that a user's macro hands its arguments to; "" if there is none."""
+        """Return the __has_include that a user's macro hands its arguments to; "" if there is none."""
         reached = list(self._forwards.get(macro, ()))
         for name in reached:
             if _OPERATOR.fullmatch(name):
@@ -72,8 +73,8 @@ class Probes:
         return ""
 
 
-def _definition(operand: str) -> tuple[str, set[str], str]:
-    """A macro's name with its parameter list, the parameters, and the body."""
+def definition(operand: str) -> tuple[str, set[str], str]:
+    """Return a macro's name with its parameter list, the parameters, and the body."""
     head = _DEFINITION.match(operand)
     assert head
     return head[0], set(_WORD.findall((head[2] or "").replace("...", " __VA_ARGS__"))), operand[head.end() :]
