@@ -158,12 +158,12 @@ def fault(copy, nvcc, flags, source=None):
         return result, copy.origins(headers_read(result), nvcc), any(entry["fixes"] for entry in logged(log))
 
     flags = ["-std=c++17", "-DLIBCUDACXX_ENABLE_EXPERIMENTAL_MEMORY_RESOURCE", *flags]
-    if not (source or copy.has("rmm")):
-        # A few small headers settle it if the toolkit wins them all, or if the copy does so without cudashim's help.
+    if not source:
+        # A few small headers settle it if nothing is mixed and cudashim changed nothing. They also do if the toolkit
+        # wins them all, unless the package has headers that were written for its own copy.
         listed, origins, changed = listing(*flags, box.write("small.cpp", copy.source(_SMALL_HEADERS)))
-        if listed.returncode == 0 and all(
-            "copy" not in owners or not (changed or "toolkit" in owners) for owners in origins.values()
-        ):
+        needs_copy = copy.has("rmm") or any("copy" in owners for owners in origins.values())
+        if not (listed.returncode or (changed and needs_copy) or any(len(owners) > 1 for owners in origins.values())):
             return None
     words = [*flags, box.write("real.cu", source or copy.source(_REAL_HEADERS))]
     listed, origins, changed = listing(*words)

@@ -109,3 +109,9 @@ def test_a_copy_that_declares_no_release_loses_with_a_warning(box):
         result = nvcc.shimmed(*words)
         assert not any(inside(path, copy) for path in headers_read(result))
         assert f"{copy} has a CCCL that declares no release" in result.stderr
+
+
+def test_a_newer_cccl_keeps_the_nv_headers_in_the_directory_above_it(box):
+    include = package("nvidia-cuda-cccl==13.2.86") / "site-packages/nvidia/cu13/include"
+    command = [toolkit("12.1").nvcc, "-I", include, "-I", include / "cccl"]
+    assert box.winner("nv/target", CUDASHIM, *command) == box.winner("nv/target", *command) == include / "nv/target"

@@ -16,10 +16,16 @@ from cudashim.nvrtc.header import ALTERNATIVES, INCLUDES, OPENERS, Header
 from cudashim.nvrtc.inclusion import Inclusion
 
 _PREFIX = "_H_"
-# Its one group is a name that is no part of a literal or a number, and no operand of ##.
 _TOKEN = re.compile(
-    r"""\w*R"\(.*?\)"|\w*"(?:[^"\\\n]|\\.)*"\w*|\d[\w.']*|\w*'(?:[^'\\\n]|\\.)*'|\#\#\s*\w+|\w+(?=\s*\#\#)|(\w+)""",
-    re.DOTALL,
+    r"""
+      \w*R"(?P<delimiter>[^\s()\\"]{0,16})\(.*?\)(?P=delimiter)"
+    | \w*"(?:[^"\\\n]|\\.)*"\w*
+    | \d[\w.']*
+    | \w*'(?:[^'\\\n]|\\.)*'
+    | \#\#\s*\w+ | \w+(?=\s*\#\#)   # What ## pastes is only part of a name.
+    | (?P<name>\w+)
+    """,
+    re.VERBOSE | re.DOTALL,
 )
 _RESERVED = re.compile(r"_[_A-Z]")
 _KEYWORDS = """
@@ -60,7 +66,8 @@ class HostMacros:
 
     def in_code(self, code: str, parameters: Collection[str] = ()) -> str:
         def spelled(token: re.Match[str]) -> str:
-            return _PREFIX + token[0] if token[1] in self._respelled and token[1] not in parameters else token[0]
+            name = token["name"]
+            return _PREFIX + name if name in self._respelled and name not in parameters else token[0]
 
         return _TOKEN.sub(spelled, code)
 
@@ -108,7 +115,7 @@ class _Macros:
         """Return the names in some code that must keep their spelling, because a macro pastes or quotes them."""
         found: set[str] = set()
         starts: list[int | None] = []
-        for bracket in _CALL_OR_BRACKET.finditer(_TOKEN.sub(lambda token: token[1] or "0", code)):
+        for bracket in _CALL_OR_BRACKET.finditer(_TOKEN.sub(lambda token: token["name"] or "0", code)):
             if bracket[0] != ")":
                 starts.append(bracket.end() if bracket[1] in self._literal else None)
             elif starts and (start := starts.pop()) is not None:
@@ -127,4 +134,4 @@ def _code_of(header: Header) -> Iterator[tuple[str, set[str]]]:
 
 
 def _names(code: str) -> set[str]:
-    return set(_TOKEN.findall(code)) - {""}
+    return {name for _, name in _TOKEN.findall(code) if name}

@@ -147,6 +147,8 @@ def is_chosen_cccl(machine: Machine, folder: str, toolkit: Toolkit) -> bool:
     That CCCL is complete and comes with no other release's runtime. Either it is newer than the toolkit's and supports
     that toolkit, or a Python package such as RAPIDS ships it for its own headers, which may work with no other.
     """
+    if not cccl_version(machine, folder) and machine.among(folder, frozenset(["cccl"])):
+        folder = f"{folder}/cccl"  # CUDA 13's CCCL has a second `nv` in the directory above.
     version = cccl_version(machine, folder)
     if not version or not _is_complete(machine, folder, version):
         return False
