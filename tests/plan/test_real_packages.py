@@ -36,7 +36,7 @@ def test_what_compiles_alone_still_compiles_and_on_one_release(box, name, survey
         try:
             testbed.install(name)
         except subprocess.CalledProcessError:
-            pytest.skip("the registry lists it, but has no binary package of it")
+            pytest.skip("the registry lists it, but it cannot be fetched")
     copy = Copy(package(name))
     assert copy.folders
     if WHOLE_SURVEY and surveyed.setdefault(copy.digest(), name) != name:
