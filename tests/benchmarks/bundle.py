@@ -8,7 +8,7 @@ import subprocess
 import sys
 import sysconfig
 import tempfile
-import time
+import os
 from pathlib import Path
 
 TESTS = Path(__file__).parent.parent
@@ -28,9 +28,9 @@ SOURCES = {"cub.cuh": WHOLE_CUB, "two headers": WHOLE_CUB.replace("<cub/cub.cuh>
 
 
 def timed(function, *arguments, **options):
-    start = time.perf_counter()
+    start = sum(os.times()[:4])
     result = function(*arguments, **options)
-    return time.perf_counter() - start, result
+    return sum(os.times()[:4]) - start, result
 
 
 def compile_time(nvrtc, source, options):
