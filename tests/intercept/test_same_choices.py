@@ -17,7 +17,7 @@ C_LIBRARY = "cmake_minimum_required(VERSION 3.20)\nproject(p C)\nadd_library(a S
     "project", [*projects.PROGRAMS, projects.torch_extension], ids=lambda project: project.__name__
 )
 def test_the_build_and_install_trees_are_the_same(box, cuda, project):
-    clean = box.conda_env(name="clean")
+    clean = box.conda_env(cuda.cccl, name="clean")  # With the CCCL that a host compile needs, as conda has it.
     (clean / "some_library.h").touch()
     box.environ.update(POLLUTED=clean, CMAKE_PREFIX_PATH=clean.parent, CCACHE_DISABLE="1", PYTHONHASHSEED="0")
     projects.example(box)

@@ -83,7 +83,9 @@ def with_views(
         tier, place = (user, start) if as_user or start < len(current.user) else (system, start - len(current.user))
         quiet = tier is user and order[index].mention.system and command.is_strict
         tier.insert(place, showing(machine, order[index], shown[start, index], quiet))
-    return Arrangement(user, system)
+    # A view of all of a view is that same directory, and only its first place counts.
+    first = {one.identity: one for one in reversed([*user, *system])}
+    return Arrangement(*([one for one in tier if first[one.identity] is one] for tier in (user, system)))
 
 
 def _latest(current: Arrangement, as_user: bool) -> int:
