@@ -7,6 +7,7 @@ from pathlib import Path
 _TEMPORARY = re.compile(
     rb"tmpxft_[0-9a-f]{8}_[0-9a-f]{8}|cmTC_[0-9a-f]{5}|TryCompile-\w{6}|/cc\w{6}\.|/tmp\w{8}\b|/conf\w{6}/"
     rb"|pip-[a-z-]+-\w{8}|\d{4}-\d\d-\d\d[T ]\d\d:\d\d:\d\d[.\d]*|(?<=\$\$ is )\d+"
+    rb"|-[0-9a-f]{20}\.json|index-[\dT-]+\.json"  # CMake's file API names its replies by a checksum and the time.
 )
 # Their contents are times.
 _CLOCKS = (".ninja_log", ".ninja_deps", ".pyc")

@@ -34,7 +34,8 @@ def test_the_build_and_install_trees_are_the_same(box, cuda, project):
 
     alone = built()
     assert any(name.startswith("installed/") for name in alone)
-    assert differences(alone, built(*RUN), built) == []
+    different = differences(alone, built(*RUN), built)
+    assert not different, "\n".join(different)
 
 
 @pytest.fixture
