@@ -3,6 +3,7 @@
 import re
 import shutil
 import sysconfig
+from pathlib import Path
 
 import pytest
 
@@ -127,6 +128,24 @@ def test_pytorch_on_pips_toolkit_in_a_venv_that_is_not_active(bare, extension):
     assert imported(bare)[0] == "13"
 
 
+@pytest.mark.parametrize(
+    "command",
+    [
+        "venv/bin/pip3 --version",
+        "env A=b venv/bin/python -V",
+        "python -m pip --python venv --version",
+        "uv pip list --python=venv/bin/python",
+        "uv pip list",
+    ],
+)
+def test_the_python_that_a_command_installs_for(bare, command):
+    python = bare.venv("torch-2.14.1", "wheels-13.0", activate=False)
+    bare.write("venv/bin/pip3", f"#!/bin/sh\n'''exec' \"{python}\" \"$0\" \"$@\"\n' '''\n", executable=True)
+    if command == "uv pip list":
+        (bare.work / ".venv").symlink_to("venv")
+    assert "fits PyTorch 2.14.1" in bare.auto(*command.split(), check=False).stderr
+
+
 def test_pytorch_needs_the_other_toolkit(bare, extension):
     bare.venv("torch-2.14.1")
     bare.prepend_path(bare.installer_layout(toolkit("12.9")).root / "bin")
@@ -164,6 +183,15 @@ def test_pytorchs_cmake_package_on_a_toolkit_completed_from_its_wheels(bare):
     bare.write("CMakeLists.txt", lists + 'get_target_property(at CUDA::cublas IMPORTED_LOCATION)\nmessage("${at}")\n')
     result = bare.auto("cmake", "-GNinja", "-Bb", f"-DCMAKE_PREFIX_PATH={part('torch-2.14.1')}/torch/share/cmake")
     assert re.search(r"/assembled/.*/libcublas.so", result.stderr)
+
+
+def test_a_library_of_another_minor_release_does_not_bring_its_runtime(bare):
+    """gcc follows a system header's link where that shortens its path, and then looks beside it for quoted names."""
+    bare.venv("torch-2.14.1", "wheels-13.5")
+    bare.write("blas.cpp", "#include <cublas_v2.h>\n#include <cuda_runtime.h>\n")
+    rule = bare.auto("sh", "-c", 'g++ -isystem "$CUDA_HOME/include" -M blas.cpp').stdout
+    (header,) = {Path(path).resolve() for path in rule.split() if path.endswith("/driver_types.h")}
+    assert header.parent == toolkit("13.5").include.resolve()
 
 
 @pytest.mark.parametrize(
@@ -213,7 +241,7 @@ def test_a_compiler_wrapper_stays_when_only_nvcc_needs_another_gcc(bare, project
     bare.environ["CXX"] = bare.write("mpicxx", '#!/bin/sh\nexec g++ "$@"\n', executable=True)
     assert "unsupported GNU version" in bare.run("nvcc", "release.cu", check=False).stderr
     result = bare.auto("sh", "-ec", "CUDASHIM_DISABLE=1 nvcc release.cu; echo $CXX")
-    assert result.stdout == f"{bare.environ['CXX']}\n" and "as CUDA 12.1 refuses" in result.stderr
+    assert result.stdout == f"{bare.environ['CXX']}\n" and "using gcc" in result.stderr
 
 
 def test_a_libstdcxx_that_python_cannot_load(bare):

@@ -12,7 +12,7 @@ from collections.abc import Iterator
 
 from cudashim.cuda.names import DRIVER_LIBRARIES, is_cuda_library, is_cuda_name, library_name
 from cudashim.cuda.toolkit import RUNTIME_HEADER, Toolkit
-from cudashim.cuda.versions import dotted
+from cudashim.cuda.versions import declared_version, dotted
 from cudashim.provision.driver_stub import STUB, build_stub
 from cudashim.system.artifacts import data_directories, digest, ensure_file, ensure_link, place
 from cudashim.system.machine import Machine
@@ -28,6 +28,7 @@ _ADD_ON = re.compile(
     r"|nvrtc|nvToolsExt|nvtx3|generated_|cuda_stdint|cuda_profiler_api|cudaProfiler)"
 )
 _DEBIAN = "lib/nvidia-cuda-toolkit"
+_PROFILE_PATH = "bin/nvcc.profile"
 _PROFILE = """\
 TOP = $(_HERE_)/..
 CICC_PATH = $(TOP)/nvvm/bin
@@ -61,16 +62,22 @@ def assemble(machine: Machine, toolkit: Toolkit, parts: list[str], c_compiler: s
             links.setdefault(name.partition(".so.")[0] + ".so", target)
     links["lib"] = "lib64"
     profile = _PROFILE + _PROFILE_FOR_CCCL * ("include/cccl" in links)
+    # gcc follows the link to a system header, and would then take its quoted includes from another release's runtime.
+    releases = {f"{part}/include": declared_version(machine, f"{part}/include", "runtime") for part in parts}
+    foreign = {folder for folder, release in releases.items() if release not in ((), toolkit.version)}
 
     def fill(root: str) -> None:
         for folder in {"lib64/stubs", *map(os.path.dirname, links)}:
             os.makedirs(f"{root}/{folder}", exist_ok=True)
-        for name, path in _links_in(root):
-            if name not in links:
-                os.unlink(path)
+        for name in _entries_made(root):
+            if name not in links and name not in (_PROFILE_PATH, f"lib64/stubs/{STUB}"):
+                os.unlink(f"{root}/{name}")
         for name, target in links.items():
-            ensure_link(f"{root}/{name}", target)
-        ensure_file(f"{root}/bin/nvcc.profile", profile.encode())
+            if os.path.dirname(target) in foreign and machine.is_file(target):
+                ensure_file(f"{root}/{name}", machine.read(target))
+            else:
+                ensure_link(f"{root}/{name}", target)
+        ensure_file(f"{root}/{_PROFILE_PATH}", profile.encode())
         if not os.path.exists(f"{root}/lib64/stubs/{STUB}"):
             build_stub(machine, toolkit, c_compiler, f"{root}/lib64/stubs")
 
@@ -92,14 +99,14 @@ def forget(machine: Machine, prefix: str) -> None:
     """Delete the directories of links that lead into a download."""
     for folder in (f"{root}/{_FOLDER}" for root in data_directories(machine)):
         for root in (f"{folder}/{name}" for name in machine.names(folder)):
-            if any(os.readlink(path).startswith(f"{prefix}/") for _, path in _links_in(root)):
+            if any(machine.link(f"{root}/{name}").startswith(f"{prefix}/") for name in _entries_made(root)):
                 shutil.rmtree(root)
 
 
-def _links_in(root: str) -> list[tuple[str, str]]:
-    """Return the relative and whole path of each link, but for those that another process is still making."""
+def _entries_made(root: str) -> list[str]:
+    """Return the files and links under a root, but for those that another process is still making."""
     paths = [f"{at}/{name}" for at, folders, files in os.walk(root) for name in folders + files if name[0] != "."]
-    return [(path[len(root) + 1 :], path) for path in paths if os.path.islink(path)]
+    return [path[len(root) + 1 :] for path in paths if os.path.islink(path) or os.path.isfile(path)]
 
 
 def _entries(machine: Machine, toolkit: Toolkit, parts: list[str]) -> Iterator[tuple[str, str]]:

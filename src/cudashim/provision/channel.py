@@ -66,6 +66,8 @@ class Channel:
                 records, prefix, cache_dir=packages, client=self._client, execute_link_scripts=False, reporter=reporter
             )
         )
+        if not reporter:
+            print(file=sys.stderr, flush=True)  # The last bar does not end its line.
         shutil.rmtree(packages)
 
     def _solve(self, specs: list[str]) -> list[rattler.RepoDataRecord]:
