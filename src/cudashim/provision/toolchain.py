@@ -117,6 +117,8 @@ class Provision:
             usable = best if best and (release or not best.unmet.torch) else None
             if not usable or (self._needs.could_be_better_met(release, usable.unmet) and not self._obstacle()):
                 best = self._download(release, usable, lack)
+                if best is not usable and not self._needs.torch:
+                    self._say(f"`cudashim toolkit install {dotted(best.release)} --math` adds cuBLAS and its kin")
         assert best
         return best, next((fault for named, fault in faults if named), "")
 
