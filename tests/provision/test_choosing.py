@@ -244,6 +244,17 @@ def test_a_compiler_wrapper_stays_when_only_nvcc_needs_another_gcc(bare, project
     assert result.stdout == f"{bare.environ['CXX']}\n" and "using gcc" in result.stderr
 
 
+@pytest.mark.needs("clang++-19")
+def test_a_toolkit_that_has_a_host_compiler_comes_before_one_that_has_none(bare, project):
+    bare.place(toolkit("12.1"), "cuda")
+    bare.place(toolkit("12.9"), "cuda-12.9")
+    assert nvcc_release(bare) == "12.1"
+    bare.mounts.append(["--bind", "/dev/null", Path("/usr/bin/g++").resolve()])
+    bare.mounts.append(["--bind", "/dev/null", Path("/usr/bin/gcc").resolve()])
+    result = bare.auto("sh", "-c", "nvcc release.cu && ./a.out")
+    assert result.stdout == "12.9 12090"
+
+
 def test_a_libstdcxx_that_python_cannot_load(bare):
     bare.venv()
     bare.prepend_path(bare.installer_layout(toolkit("13.0")).root / "bin")

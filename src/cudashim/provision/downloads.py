@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import glob
-import importlib.util
 import multiprocessing
 import os
 import re
@@ -51,10 +50,6 @@ class Downloads:
     def __init__(self, machine: Machine, say: store.Say) -> None:
         self._machine = machine
         self._say = say
-
-    @staticmethod
-    def is_possible() -> bool:
-        return all(map(importlib.util.find_spec, ("rattler", "yaml")))
 
     def releases(self) -> list[Release]:
         """Return the CUDA releases on offer, the newest first."""

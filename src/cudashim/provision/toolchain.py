@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 import re
+from importlib.util import find_spec
 from typing import TYPE_CHECKING
 
 from cudashim.compilers.lookup import compiler_in, find_compiler
@@ -100,7 +101,7 @@ class Provision:
         candidates = [
             one for _, one in verdicts if isinstance(one, Candidate) and one.release[: len(release)] == release
         ]
-        best = min(candidates, key=lambda one: preference(seen, one, self._needs), default=None)
+        best = self._best(sorted(candidates, key=lambda one: preference(seen, one, self._needs)))
         faults = [
             (one.named, f"{one.root} will not do: {reason}")
             for one, verdict in verdicts
@@ -121,6 +122,19 @@ class Provision:
                     self._say(f"`cudashim toolkit install {dotted(best.release)} --math` adds cuBLAS and its kin")
         assert best
         return best, next((fault for named, fault in faults if named), "")
+
+    def _best(self, ordered: list[Candidate]) -> Candidate | None:
+        """Return the first toolkit, unless it lacks a host compiler and another that fits as well has one."""
+
+        def has_host(candidate: Candidate) -> bool:
+            choice = HostChoice(self._machine, candidate.toolkit, self._needs)
+            return not choice.fault_of_shell("") or choice.best() is not None
+
+        peers = [one for one in ordered if one.unmet.rank == ordered[0].unmet.rank]
+        # The shell's own is worth the download of a compiler.
+        if len(peers) < 2 or (peers[0].standing and not self._obstacle()):
+            return next(iter(peers), None)
+        return next(filter(has_host, peers), peers[0])
 
     def _at(self, path: str) -> Candidate:
         if not path or not self._machine.identity(path):
@@ -241,9 +255,7 @@ class Provision:
         """Return why nothing can be downloaded; empty if it can."""
         if self._offline:
             return "--offline forbids a download"
-        from cudashim.provision.downloads import Downloads
-
-        return "" if Downloads.is_possible() else "a download needs `pip install 'cudashim[download]'`"
+        return "" if all(map(find_spec, ("rattler", "yaml"))) else "a download needs `pip install 'cudashim[download]'`"
 
     def _downloads(self, lack: str) -> Downloads:
         if obstacle := self._obstacle():
