@@ -88,6 +88,14 @@ def test_a_toolkit_whose_bin_is_not_on_path(bare, project):
     assert result.stderr.startswith("cudashim: using CUDA 12.9 at /usr/local/cuda; no nvcc was on PATH\n")
 
 
+def test_a_toolkit_without_the_drivers_stub_gets_one(bare, project):
+    cuda = bare.installer_layout(toolkit("12.9"))
+    (cuda.lib / "stubs/libcuda.so").unlink()
+    bare.place(cuda, "cuda")
+    assert "CUDA::cuda_driver" in bare.run(*BUILD_WITH_CMAKE, env={"CUDACXX": cuda.nvcc}, check=False).stderr
+    assert bare.auto(*BUILD_WITH_CMAKE).stdout == "12.9 12090"
+
+
 @pytest.mark.parametrize("wheels", ["wheels-13.0", "wheels-13.5"])
 def test_cmake_on_pips_toolkit(bare, project, wheels):
     bare.venv(wheels)

@@ -46,10 +46,11 @@ def links_by_itself(machine: Machine, toolkit: Toolkit) -> bool:
 
 
 def has_usual_layout(machine: Machine, toolkit: Toolkit) -> bool:
-    """Tell whether a toolkit has `include` and `lib64`, and a `bin` that can go first on PATH without hiding others."""
+    """Tell whether a toolkit has `include`, `lib64`, the driver's stub, and a `bin` that hides nothing on PATH."""
     root = toolkit.root
     whole = machine.is_file(f"{root}/include/{RUNTIME_HEADER}") and machine.is_file(f"{root}/lib64/libcudart.so")
-    return whole and not machine.among(f"{root}/bin", frozenset(["python3", "gcc", "sh"]))
+    has_stub = any(machine.is_file(f"{folder}/{STUB}") for folder in toolkit.libraries)
+    return whole and has_stub and not machine.among(f"{root}/bin", frozenset(["python3", "gcc", "sh"]))
 
 
 def assemble(machine: Machine, toolkit: Toolkit, parts: list[str], c_compiler: str) -> str:
