@@ -3,12 +3,12 @@
 Usage: python tests/benchmarks/bundle.py [TOOLKIT_ROOT...]     (default: the testbed's three)
 """
 
+import os
 import statistics
 import subprocess
 import sys
 import sysconfig
 import tempfile
-import os
 from pathlib import Path
 
 TESTS = Path(__file__).parent.parent
