@@ -38,10 +38,12 @@ def differences(alone, hooked, alone_again):
 
 
 def _is_noise(first, second, hooked):
-    if not (first and second and hooked) or first == second or first[0] != hooked[0]:
+    if not (first and second and hooked) or first[0] != hooked[0]:
         return False
     one, two, ours = first[1], second[1], hooked[1]
-    if ours.count(b"cudashim") != one.count(b"cudashim"):
+    if b".nv_fatbin\0" in one:  # nvcc compresses temporary names into its device code, which shifts all that follows.
+        return abs(len(ours) - len(one)) < len(one) / 200 and b"share/cudashim/" not in ours
+    if one == two or ours.count(b"cudashim") != one.count(b"cudashim"):
         return False
     if b"\0" in one:  # Two checksums have a byte in common now and then, and Python's pickles vary in order.
         unexplained = sum(a == b != c for a, b, c in zip(one, two, ours))

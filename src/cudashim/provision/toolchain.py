@@ -255,7 +255,7 @@ class Provision:
         """Return why nothing can be downloaded; empty if it can."""
         if self._offline:
             return "--offline forbids a download"
-        return "" if all(map(find_spec, ("rattler", "yaml"))) else "a download needs `pip install 'cudashim[download]'`"
+        return "" if all(map(find_spec, ("rattler", "yaml"))) else "to download, install cudashim[download]"
 
     def _downloads(self, lack: str) -> Downloads:
         if obstacle := self._obstacle():
