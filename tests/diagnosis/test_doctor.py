@@ -55,13 +55,16 @@ def test_a_healthy_toolkit_raises_no_alarm(box, release):
     cuda = toolkit(release)
     box.prepend_path(cuda.nvcc.parent)
     problems, report = doctor(box, CONDA_PREFIX=cuda.root if release != "wheels" else None, CUDA_HOME=cuda.root)
-    assert (problems, report["shadows"]) == ({}, [])
+    alone = box.run("nvcc", box.write("k.cu", "int main() {}"), check=False).returncode == 0
+    assert (list(problems), report["shadows"]) == ([] if alone else ["cmake-needs-more", "needs-repair"], [])
+    assert report["trial"]["passed"] and report["verdict"].startswith("Ready") == alone
     assert [entry["root"] for entry in report["toolkits"] if entry["active"]] == [str(cuda.root)]
     assert [entry["family"] for entry in report["compilers"] if entry["under_nvcc"]] == ["gcc"]
 
 
 def test_a_shell_without_cuda_or_a_newer_cccl_raises_no_alarm(box):
-    assert doctor(box)[0] == {}
+    problems, report = doctor(box)
+    assert ("no-nvcc" in problems) == bool(report["toolkits"])
     box.prepend_path(toolkit("13.0").nvcc.parent)
     problems, report = doctor(box, CONDA_PREFIX=box.conda_env(stray("NEW")).parent)
     assert problems == {}
@@ -97,7 +100,7 @@ def test_a_hooked_shell_is_not_told_to_hook_itself(box):
     finding = doctor(box, **env)[0]["shadowed-headers"]
     text = after_remedy(box, finding, "cudashim doctor", env=env).stdout
     assert "hook already covers this" in text and "eval" not in text
-    for undoing in (f"PATH={folder}:$PATH", "CUDASHIM_DISABLE=1"):
+    for undoing in ("LD_PRELOAD=", "CUDASHIM_DISABLE=1"):
         assert "eval" in after_remedy(box, finding, f"{undoing} cudashim doctor", env=env, check=False).stdout
 
 
@@ -113,6 +116,8 @@ def test_a_copy_that_no_rule_moves_is_the_users_to_fix(box, own_cuda):
     loose = box.root / "loose"
     for name in ("cub", "thrust"):
         link_tree(stray("OLD") / name, loose / name)
+    assert doctor(box, CPATH=f"{loose}:/nowhere")[0]["shadowed-headers"]["fixer"] == "cudashim"
+    box.write("cudashim.toml", 'disable = ["toolkit-before-env"]')
     finding = doctor(box, CPATH=f"{loose}:/nowhere")[0]["shadowed-headers"]
     assert (finding["fixer"], finding["remedy"]) == ("user", ["export CPATH=/nowhere"])
 
@@ -120,12 +125,12 @@ def test_a_copy_that_no_rule_moves_is_the_users_to_fix(box, own_cuda):
 def test_wheels_of_two_releases_name_the_pin(box):
     site = virtualenv(box, "wheels-13.0")
     cuda = Toolkit(site / "nvidia/cu13")
-    assert doctor(box)[0] == {}
+    assert "mismatched-parts" not in doctor(box)[0]
     rewrite(cuda.include / "cuda_runtime_api.h", r"(define CUDART_VERSION +)13000", r"\g<1>13020")
     assert "headers are incompatible" in errors(box, cuda.nvcc, "#include <cuda/std/version>\n")
     finding = doctor(box)[0]["mismatched-parts"]
     assert "nvidia-cuda-runtime" in finding["summary"]
-    assert "'nvidia-cuda-nvcc==13.2.*'" in finding["remedy"][0]
+    assert "'nvidia-cuda-nvcc==13.2.*'" in finding["remedy"][-1]
 
 
 def test_cuda_home_of_another_release(box):
@@ -167,28 +172,31 @@ def test_a_host_compiler_that_is_too_new(box):
     box.prepend_path(toolkit("13.0").nvcc.parent)
     env = {"NVCC_PREPEND_FLAGS": f"-ccbin {program('clang++-22')}"}
     assert "unsupported clang version" in errors(box, "nvcc", "", env=env)
-    finding = doctor(box, **env)[0]["host-compiler-too-new"]
-    assert "up to 20" in finding["summary"]
+    finding = doctor(box, **env)[0]["needs-repair"]
+    assert "accepts clang up to 20" in finding["summary"]
     after_remedy(box, finding, "nvcc -c k.cu && cudashim doctor", env=env)
-    assert doctor(box, **env, NVCC_APPEND_FLAGS="-allow-unsupported-compiler")[0] == {}
+    box.write("cudashim.toml", 'disable = ["supported-host-compiler"]')
+    after_remedy(box, doctor(box, **env)[0]["host-compiler-too-new"], "nvcc -c k.cu", env=env)
 
 
 def test_the_limit_for_gcc_is_read_from_the_toolkit(box, own_cuda):
     rewrite(own_cuda.include / "crt/host_config.h", r"#if __GNUC__ > \d+", "#if __GNUC__ > 5")
+    rewrite(own_cuda.include / "crt/host_config.h", r"__clang_major__ >= \d+", "__clang_major__ >= 5")
     assert "unsupported GNU version" in errors(box, "nvcc", "")
-    finding = doctor(box)[0]["host-compiler-too-new"]
-    assert "gcc up to 5" in finding["summary"]
-    after_remedy(box, finding, "nvcc -c k.cu")
+    problems, report = doctor(box)
+    assert "gcc up to 5" in problems["host-compiler-too-new"]["summary"]
+    assert not report["trial"]["passed"]
 
 
 def test_a_glibc_that_is_too_new(box):
     box.write("libc/features.h", "#include_next <features.h>\n#undef __GLIBC_MINOR__\n#define __GLIBC_MINOR__ 41\n")
-    box.write("libc/math.h", '#include_next <math.h>\nextern "C" double cospi(double) noexcept(true);\n')
+    box.write("libc/math.h", '#include_next <math.h>\nextern "C" { extern double cospi(double) noexcept(true); }\n')
     box.write("libc/cmath", "#include_next <cmath>\n#include <math.h>\n")
     env = {"CPLUS_INCLUDE_PATH": box.work / "libc"}
     assert "cospi" in errors(box, toolkit("12.9").nvcc, "", env=env)
+    assert "glibc-declarations" in doctor(box, **env, CUDACXX=toolkit("12.9").nvcc)[1]["trial"]["repairs"]
+    box.write("cudashim.toml", 'disable = ["glibc-declarations"]')
     assert "cospi" in doctor(box, **env, CUDACXX=toolkit("12.9").nvcc)[0]["glibc-too-new"]["summary"]
-    assert doctor(box, **env, CUDACXX=toolkit("13.0").nvcc)[0] == {}
 
 
 def test_missing_headers_name_their_packages(box, own_cuda):
@@ -199,7 +207,7 @@ def test_missing_headers_name_their_packages(box, own_cuda):
     assert "nv/target" in errors(box, "nvcc", "#include <cuda_fp16.h>\n")
     finding = doctor(box)[0]["missing-headers"]
     assert "nv/target" in finding["summary"]
-    assert "cuda-cccl from conda, nvidia-cuda-cccl from pip" in finding["advice"]
+    assert "'cuda-toolkit[cccl]==13.0.*'" in finding["remedy"][0]
 
 
 @pytest.mark.parametrize(("compiler", "suffix"), [("g++", ".gch"), ("clang++-19", ".pch")])
@@ -246,6 +254,63 @@ def test_flags_that_nvcc_refuses(box, name, flag):
     assert finding["summary"].endswith(" ".join(said.split()))
     assert finding["remedy"] == [f"unset {name}"]
     after_remedy(box, finding, "nvcc -c k.cu", env=env)
+
+
+def test_the_verdict_comes_first_and_the_lists_are_for_verbose(box):
+    box.prepend_path(toolkit("13.0").nvcc.parent)
+    short, long = box.cudashim("doctor").stdout, box.cudashim("doctor", "--verbose").stdout
+    assert short.startswith("Ready to build CUDA") and len(short.splitlines()) < 8
+    assert all(word in long and word not in short for word in ("Host compilers", "cusparse.h", "CMake finds"))
+    assert box.cudashim("doctor", env={"CUDA_HOME": "/nowhere"}, check=False).stdout.startswith("Not ready")
+
+
+@pytest.mark.parametrize("step", ["bin/ptxas", "targets/x86_64-linux/lib/libcudart_static.a"])
+def test_the_trial_finds_what_no_look_at_the_files_does(box, own_cuda, step):
+    (own_cuda.root / step).unlink()
+    (own_cuda.root / step).write_text("#!/bin/sh\necho damaged >&2; exit 1\n")
+    (own_cuda.root / step).chmod(0o755)
+    assert box.run("nvcc", box.write("k.cu", "int main() {}"), check=False).returncode
+    problems, report = doctor(box)
+    assert "cannot build a small kernel" in problems["trial-failed"]["summary"]
+    assert not report["trial"]["passed"]
+
+
+@pytest.mark.parametrize(
+    ("release", "gpu", "driver", "kinds"),
+    [
+        ("12.1", "8.6", "12.0", []),
+        ("12.1", "12.0", "12.8", ["unknown-gpu"]),
+        ("13.0", "7.0", "13.0", ["unknown-gpu"]),
+        ("13.0", "9.0", "12.4", ["old-driver"]),
+    ],
+)
+def test_the_gpu_and_its_driver(box, release, gpu, driver, kinds):
+    smi = f'#!/bin/sh\n[ $# = 0 ] && echo "CUDA Version: {driver}" || echo {gpu}\n'
+    box.prepend_path(toolkit(release).nvcc.parent, box.write("fake/nvidia-smi", smi, executable=True).parent)
+    problems, report = doctor(box)
+    name = f"sm_{gpu.replace('.', '')}"
+    assert (list(problems), report["gpus"], report["driver"]) == (kinds, [name], driver)
+    assert report["trial"]["architecture"] == (None if kinds == ["unknown-gpu"] else name)
+
+
+def test_cmake_prefers_the_nvcc_beside_the_cxx_compiler(box):
+    box.write("system/nvcc", f'#!/bin/sh\nexec {toolkit("12.1").nvcc} "$@"\n', executable=True)
+    (box.work / "system/g++").symlink_to(program("g++"))
+    box.write("CMakeLists.txt", "cmake_minimum_required(VERSION 3.20)\nproject(p CXX CUDA)\n")
+    box.prepend_path(toolkit("13.0").nvcc.parent)
+    box.environ["CXX"] = box.work / "system/g++"
+    assert "NVIDIA 12.1" in box.run("cmake", "-GNinja", "-Bone").stdout
+    finding = doctor(box)[0]["cmake-takes-another-nvcc"]
+    assert "NVIDIA 13.0" in after_remedy(box, finding, "cmake -GNinja -Btwo").stdout
+
+
+def test_a_temporary_directory_that_is_not_there(box):
+    box.prepend_path(toolkit("13.0").nvcc.parent)
+    env = {"TMPDIR": box.root / "scratch"}
+    assert "Could not open output file" in errors(box, "nvcc", "", env=env)
+    problems = doctor(box, **env)[0]
+    assert [kind for kind, finding in problems.items() if finding["fixer"] == "user"] == ["temporary-directory"]
+    after_remedy(box, problems["temporary-directory"], "nvcc -E k.cu", env=env)
 
 
 def test_a_bad_policy_is_an_error(box):

@@ -11,6 +11,7 @@ from cudashim.system.machine import Machine
 
 def configure(parser: argparse.ArgumentParser) -> None:
     add_json_option(parser)
+    parser.add_argument("-v", "--verbose", action="store_true", help="also list every toolkit, compiler and note")
 
 
 def main(options: argparse.Namespace, machine: Machine) -> int:
@@ -20,5 +21,5 @@ def main(options: argparse.Namespace, machine: Machine) -> int:
     else:
         from cudashim.cli.reports.doctor import DoctorReport
 
-        DoctorReport(machine).draw(data)
+        DoctorReport(machine).draw(data, options.verbose)
     return int(data["status"] != "ok")

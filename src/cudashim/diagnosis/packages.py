@@ -1,4 +1,4 @@
-"""Which conda or pip package installed a file, and the commands that change such packages."""
+"""Which conda or pip package installed a file."""
 
 from __future__ import annotations
 
@@ -8,7 +8,6 @@ from typing import TYPE_CHECKING, NamedTuple
 
 from cudashim.cuda.environments import wheel_package
 from cudashim.cuda.wheels import installed_wheels, owning_wheel
-from cudashim.diagnosis.pasting import command_line
 
 if TYPE_CHECKING:
     from cudashim.system.machine import Machine
@@ -47,17 +46,6 @@ def site_of(machine: Machine, path: str) -> str | None:
 
 def wheels_in(machine: Machine, site: str) -> list[Package]:
     return [Package("pip", *wheel, site) for wheel in installed_wheels(machine, site).values()]
-
-
-def conda_install(prefix: str, *specifications: str) -> str:
-    return command_line("conda", "install", "-p", prefix, "-c", "conda-forge", *specifications)
-
-
-def pip_install(machine: Machine, site: str, *requirements: str) -> str:
-    python = os.path.normpath(f"{site}/../../../bin/python")
-    if os.path.basename(site) == "site-packages" and machine.is_program(python):
-        return command_line(python, "-m", "pip", "install", *requirements)
-    return command_line("python3", "-m", "pip", "install", "--upgrade", "--target", site, *requirements)
 
 
 def _pip_owner(machine: Machine, path: str) -> Package | None:

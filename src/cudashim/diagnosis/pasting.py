@@ -21,6 +21,16 @@ def command_line(*words: str) -> str:
     return " ".join(map(quoted, words))
 
 
+def appended(name: str, text: str) -> str:
+    """Return the command that adds flags to a variable such as CXXFLAGS."""
+    return f'export {name}="${{{name}-}}"{quoted(" " + text)}'
+
+
+def listed_last(name: str, folder: str) -> str:
+    """Return the command that adds a directory to a variable such as CPATH, where an empty entry would mean `.`."""
+    return f'export {name}="${{{name}:+${name}:}}"{quoted(folder)}'
+
+
 def short_path(path: str, cwd: str) -> str:
     """Relative to the working directory if it is inside, and never taken for an option."""
     if path == cwd:
@@ -31,3 +41,8 @@ def short_path(path: str, cwd: str) -> str:
 
 def counted(number: int, noun: str) -> str:
     return f"{number:,} {noun}{'' if number == 1 else 's'}"
+
+
+def in_words(items: list[str]) -> str:
+    """Return "a, b and c"."""
+    return " and ".join(filter(None, [", ".join(items[:-1]), *items[-1:]]))

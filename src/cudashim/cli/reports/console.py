@@ -86,12 +86,14 @@ class Report:
             self.console.line()
         self._started = True
 
-    def say(self, content: str, style: str = "", indent: int = 0) -> None:
-        """Wrapped at spaces only, so that a long path can still be copied and searched for."""
+    def say(self, content: str, style: str = "", indent: int = 0, label: str = "") -> None:
+        """Wrap at spaces only, so that a long path can still be copied and searched for. `label` is in the margin."""
         self._started = True
         room = max(self.console.width - indent, 1)
+        margin = f"  {label}".ljust(indent) if label else " " * indent
         for line in textwrap.wrap(text(content).plain, room, break_long_words=False, break_on_hyphens=False):
-            self.console.print(Text(" " * indent + line, style), soft_wrap=True)
+            self.console.print(Text(margin + line, style), soft_wrap=True)
+            margin = " " * indent
 
     def show(self, content: Table) -> None:
         self._started = True
@@ -104,14 +106,17 @@ class Report:
 
     def findings(self, findings: list[dict[str, Any]]) -> None:
         for fixer, (title, style) in _SECTIONS.items():
-            for number, finding in enumerate(finding for finding in findings if finding["fixer"] == fixer):
+            by_remedy: dict[tuple[str, ...], list[str]] = {}
+            for finding in (finding for finding in findings if finding["fixer"] == fixer):
+                by_remedy.setdefault((finding["advice"], *finding["remedy"]), []).append(finding["summary"])
+            for number, ((advice, *remedy), summaries) in enumerate(by_remedy.items()):
                 if number:
                     self.gap()
                 else:
                     self.heading(title, style)
-                self.say(finding["summary"], indent=2)
-                self.say(finding["advice"], indent=2)
-                self.commands(finding["remedy"])
+                for line in (*summaries, advice):
+                    self.say(line, indent=2)
+                self.commands(remedy)
 
 
 def is_styled(machine: Machine, descriptor: int) -> bool:

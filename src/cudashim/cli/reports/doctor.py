@@ -6,26 +6,53 @@ from typing import Any
 
 from cudashim.cli.reports.console import BAD, CAUTION, GOOD, QUIET, Cell, Report, table, text
 from cudashim.diagnosis.finding import CUDASHIM, NOBODY, USER
-from cudashim.diagnosis.pasting import counted
+
+_BUILDS = {"make": "Make", "cmake": "CMake", "pytorch": "PyTorch"}
+# As notes, these say how to get an nvcc, or what the shell's hook is fixing.
+_ALWAYS_SHOWN = ("no-nvcc", "shadowed-headers", "needs-repair")
 
 
 class DoctorReport(Report):
-    def draw(self, data: dict[str, Any]) -> None:
-        self._toolkits(data["toolkits"])
-        self._compilers(data["compilers"])
-        if data["environments"]:
-            self.heading("Environments")
-        for prefix in data["environments"]:
-            self.say(self.path(prefix), indent=2)
-        self._shadows(data["shadows"])
-        self.findings(data["findings"])
-        fixers = [finding["fixer"] for finding in data["findings"] if finding["fixer"] != NOBODY]
-        self.gap()
-        if fixers:
-            split = f"{fixers.count(USER)} for you to fix, {fixers.count(CUDASHIM)} that cudashim fixes"
-            self.say(f"{counted(len(fixers), 'problem')}: {split}.", BAD if USER in fixers else CAUTION)
-        else:
-            self.say("No problem found.", GOOD)
+    def draw(self, data: dict[str, Any], verbose: bool) -> None:
+        fixers = {finding["fixer"] for finding in data["findings"]}
+        self.say(data["verdict"], f"bold {BAD if USER in fixers else CAUTION if CUDASHIM in fixers else GOOD}")
+        self._facts(data, verbose)
+        shown = [one for one in data["findings"] if verbose or one["fixer"] != NOBODY or one["kind"] in _ALWAYS_SHOWN]
+        self.findings(shown)
+        if verbose:
+            self._toolkits(data["toolkits"])
+            self._compilers(data["compilers"])
+            if data["environments"]:
+                self.heading("Environments")
+            for prefix in data["environments"]:
+                self.say(self.path(prefix), indent=2)
+            self._shadows(data["shadows"])
+
+    def _facts(self, data: dict[str, Any], verbose: bool) -> None:
+        facts = {}
+        active = next((toolkit for toolkit in data["toolkits"] if toolkit["active"]), None)
+        host = next((compiler for compiler in data["compilers"] if compiler["under_nvcc"]), None)
+        if active:
+            facts["Toolkit"] = f"CUDA {active['version'] or 'without headers'} in {self.path(active['root'])}"
+        if host:
+            facts["Compiler"] = f"{host['family']} {host['version']}, {self.path(host['path'])}"
+        if torch := data["pytorch"]:
+            facts["PyTorch"] = (
+                f"{torch['version']}, built {'with CUDA ' + torch['cuda'] if torch['cuda'] else 'without CUDA'}"
+            )
+        facts["GPU"] = (", ".join(data["gpus"]) or "none") + (
+            f", driver for CUDA {data['driver']}" if data["driver"] else ""
+        )
+        if trial := data["trial"]:
+            result = "compiled and linked" if trial["passed"] else "failed to build"
+            facts["Trial"] = f"a small kernel {result}" + (
+                f" for {trial['architecture']}" if trial["architecture"] else ""
+            )
+        for way, nvcc in data["nvcc_for"].items() if verbose else ():
+            facts[f"{_BUILDS[way]} finds"] = self.path(nvcc) if nvcc else "no nvcc"
+        width = max(map(len, facts)) + 2
+        for name, fact in facts.items():
+            self.say(fact, indent=2 + width, label=name)
 
     def _toolkits(self, toolkits: list[dict[str, Any]]) -> None:
         self.heading("Toolkits")
@@ -46,7 +73,7 @@ class DoctorReport(Report):
         if "PATH" in active["found_by"]:
             self.say(f"* `nvcc` runs {self.path(active['nvcc'])}")
         else:
-            self.say("* No nvcc is on PATH; this is the toolkit that a build would find.")
+            self.say("* No nvcc is on PATH. This is the first toolkit found, and the one that was tried.")
 
     def _compilers(self, compilers: list[dict[str, Any]]) -> None:
         if not compilers:

@@ -10,12 +10,14 @@ from cudashim.compilers.facts import host_facts
 from cudashim.cuda.hosts import host_compilers
 from cudashim.cuda.versions import dotted
 from cudashim.diagnosis.finding import Finding
+from cudashim.diagnosis.installers import conda_install, system_install
 from cudashim.diagnosis.pasting import quoted
 
 if TYPE_CHECKING:
     from collections.abc import Iterator
 
     from cudashim.diagnosis.checks.compile import Compile
+    from cudashim.system.machine import Machine
 
 _CLASHING = "bits/shared_ptr_base.h"
 _WRAPPED_SINCE = 17
@@ -36,5 +38,15 @@ def check(compile: Compile) -> Iterator[Finding]:
             f" {dotted(toolkit.version)}: its cuda_wrappers lacks {_CLASHING}, so CUDA's __noinline__ macro"
             " breaks this libstdc++.",
             f"Compile CUDA with clang {_WRAPPED_SINCE} or newer:",
-            [f"export CUDACXX={quoted(newer[0])}" if newer else "conda install -c conda-forge 'clangxx>=17'"],
+            [f"export CUDACXX={quoted(newer[0])}"] if newer else _install(machine),
         )
+
+
+def _install(machine: Machine) -> list[str]:
+    if prefix := machine.getenv("CONDA_PREFIX"):
+        installing = conda_install(machine, prefix, [f"clangxx>={_WRAPPED_SINCE}"])
+        return [*installing, f"export CUDACXX={quoted(f'{prefix}/bin/clang++')}"]
+    return [
+        *system_install(machine, ["clang-19"], ["clang"]),
+        "export CUDACXX=$(command -v clang++-19 || echo clang++)",
+    ]

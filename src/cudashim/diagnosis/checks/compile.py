@@ -22,6 +22,15 @@ class Compile(NamedTuple):
         return self.draft.toolchain.nvcc if self.draft.toolchain else None
 
     @property
+    def host_compiler(self) -> str:
+        return self.nvcc.host_compiler if self.nvcc else self.draft.compiler
+
+    @property
+    def uses_toolkit(self) -> bool:
+        """Tell whether the command names a toolkit or is its compiler. Any other is only given the shell's."""
+        return self.draft.toolchain is not None and (self.is_cuda or self.draft.search.names_toolkit)
+
+    @property
     def is_cuda(self) -> bool:
         return self.draft.given is not None and self.draft.given.language == "cuda"
 

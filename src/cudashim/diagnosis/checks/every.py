@@ -21,10 +21,14 @@ if TYPE_CHECKING:
     from cudashim.diagnosis.finding import Finding
 
 
-def findings_for(compile: Compile, read_sources: bool = False) -> Iterator[Finding]:
-    for module in (host_compiler, mismatched_parts, wrong_nvcc, missing_headers):
-        yield from module.check(compile)
-    if read_sources:
-        yield from missing_headers.check_sources(compile)
-    for module in (clang_wrappers, stale_precompiled, mixed_cccl):
-        yield from module.check(compile)
+def findings_for(compile: Compile) -> Iterator[Finding]:
+    for check in (
+        host_compiler.check,
+        mismatched_parts.check,
+        wrong_nvcc.check,
+        missing_headers.check,
+        clang_wrappers.check,
+        stale_precompiled.check,
+        mixed_cccl.check,
+    ):
+        yield from check(compile)

@@ -6,8 +6,8 @@ from typing import TYPE_CHECKING
 
 from cudashim.cuda.hosts import accepted_compilers, is_refused, newest_accepted
 from cudashim.cuda.versions import dotted
-from cudashim.diagnosis.finding import Finding
-from cudashim.diagnosis.pasting import quoted
+from cudashim.diagnosis.finding import Finding, needs_toolchain
+from cudashim.diagnosis.pasting import appended, quoted
 from cudashim.plan.headers.glibc import clashing
 
 if TYPE_CHECKING:
@@ -16,7 +16,7 @@ if TYPE_CHECKING:
     from cudashim.cuda.toolkit import Toolkit
     from cudashim.diagnosis.checks.compile import Compile
 
-_USE_CONDA_COMPILER = 'export NVCC_APPEND_FLAGS="$NVCC_APPEND_FLAGS -ccbin $CONDA_PREFIX/bin/g++"'
+_TOO_NEW = "host-compiler-too-new"
 
 
 def check(compile: Compile) -> Iterator[Finding]:
@@ -28,33 +28,22 @@ def check(compile: Compile) -> Iterator[Finding]:
     allowed = any(word.lstrip("-") == "allow-unsupported-compiler" for word in compile.words)
     if is_refused(machine, toolkit, host) and not allowed:
         name = host.driver.name
-        yield Finding(
-            "host-compiler-too-new",
+        summary = (
             f"nvcc's host compiler {nvcc.host_compiler} is {name} {dotted(host.version)},"
-            f" and {cuda} supports {name} up to {newest_accepted(machine, toolkit)[name]}.",
-            "Give nvcc an older one, in place of any -ccbin that you set:",
-            _installed(compile, toolkit) or _from_conda(compile, toolkit),
+            f" and {cuda} supports {name} up to {newest_accepted(machine, toolkit)[name]}."
         )
+        remedy = _installed(compile, toolkit)
+        advice = "Give nvcc an older one, in place of any -ccbin that you set:"
+        yield Finding(_TOO_NEW, summary, advice, remedy) if remedy else needs_toolchain(_TOO_NEW, summary)
     libc = compile.holder("features.h")
     if libc and "glibc-declarations" not in draft.policy.repairs and (names := clashing(draft, toolkit.include, libc)):
-        yield Finding(
-            "glibc-too-new",
-            f"glibc is too new for {cuda}: both declare {names[0]}, with different exception specifications.",
-            "Move to a newer toolkit, or give nvcc a host compiler that brings an older glibc:",
-            _from_conda(compile, toolkit),
-        )
+        summary = f"glibc is too new for {cuda}: both declare {names[0]}, with different exception specifications."
+        advice = "The policy disables the repair `glibc-declarations`, which mends this. See which file does:"
+        yield Finding("glibc-too-new", summary, advice, ["cudashim config"])
 
 
 def _installed(compile: Compile, toolkit: Toolkit) -> list[str]:
     for path, _ in accepted_compilers(compile.machine, toolkit):
-        flag = quoted(f' -ccbin "{path}"' if " " in path else f" -ccbin {path}")
-        return [f"export CUDAHOSTCXX={quoted(path)}", f'export NVCC_APPEND_FLAGS="$NVCC_APPEND_FLAGS"{flag}']
+        flag = f'-ccbin "{path}"' if " " in path else f"-ccbin {path}"
+        return [f"export CUDAHOSTCXX={quoted(path)}", appended("NVCC_APPEND_FLAGS", flag)]
     return []
-
-
-def _from_conda(compile: Compile, toolkit: Toolkit) -> list[str]:
-    newest = newest_accepted(compile.machine, toolkit).get("gcc")
-    return [
-        f"conda install -c conda-forge gxx{f'={newest}' if newest else ''} 'sysroot_linux-64<2.41'",
-        _USE_CONDA_COMPILER,
-    ]

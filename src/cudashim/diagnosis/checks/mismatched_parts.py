@@ -5,9 +5,10 @@ from __future__ import annotations
 from typing import TYPE_CHECKING
 
 from cudashim.cuda.versions import dotted
-from cudashim.diagnosis.checks.installing import RUNTIME, install_command
+from cudashim.diagnosis.checks.installing import RUNTIME, to_install
 from cudashim.diagnosis.finding import Finding
-from cudashim.diagnosis.packages import owner_of, pip_install, site_of, wheels_in
+from cudashim.diagnosis.installers import pip_install
+from cudashim.diagnosis.packages import owner_of, site_of, wheels_in
 
 if TYPE_CHECKING:
     from collections.abc import Iterator
@@ -33,8 +34,8 @@ def check(compile: Compile) -> Iterator[Finding]:
     if site:
         # The runtime is what PyTorch and others pin, so the compiler gives way.
         pins = [f"{name}=={dotted(release)}.*" for name in (*_COMPILER_WHEELS, RUNTIME.pip)]
-        advice, remedy = "Pin the compiler's wheels to the runtime's release:", pip_install(machine, site, *pins)
+        advice = "Pin the compiler's wheels to the runtime's release:"
+        yield Finding("mismatched-parts", summary, advice, pip_install(machine, site, pins))
     else:
-        advice = "Install the headers that belong to this nvcc:"
-        remedy = install_command(machine, toolkit.root, nvcc.version[:2], [RUNTIME], again=True)
-    yield Finding("mismatched-parts", summary, advice, [remedy])
+        finding = Finding("mismatched-parts", summary, "Install the headers that belong to this nvcc:", [])
+        yield to_install(machine, finding, toolkit.root, nvcc.version[:2], [RUNTIME], again=True)

@@ -6,7 +6,7 @@ import os
 from typing import TYPE_CHECKING
 
 from cudashim.cuda.versions import declared_version, dotted
-from cudashim.diagnosis.checks.installing import CCCL, install_command
+from cudashim.diagnosis.checks.installing import CCCL, to_install
 from cudashim.diagnosis.finding import Finding
 from cudashim.diagnosis.packages import owner_of
 from cudashim.diagnosis.pasting import command_line
@@ -37,8 +37,10 @@ def check(compile: Compile) -> Iterator[Finding]:
     outside = [f"{folder}/{name}" for name, folder in folders.items() if machine.identity(folder) not in own]
     if toolkit and not outside:
         advice = "Each needs the other of the same release. Restore the toolkit's pair:"
-        remedy = [install_command(machine, toolkit.root, toolkit.version, [CCCL], again=True)]
+        finding = Finding("mixed-cccl", summary, advice, [])
+        yield to_install(machine, finding, toolkit.root, toolkit.version, [CCCL], again=True)
     else:
         advice = "Each needs the other of the same release. Supply both from one, or set the extra copy aside:"
-        remedy = [command_line("mv", "--", path, f"{path}.unused") for path in outside]
-    yield Finding("mixed-cccl", summary, advice, remedy)
+        yield Finding(
+            "mixed-cccl", summary, advice, [command_line("mv", "--", path, f"{path}.unused") for path in outside]
+        )

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING
 
+from cudashim.cuda.pytorch import find_torch
 from cudashim.cuda.versions import dotted
 from cudashim.diagnosis.finding import Finding
 from cudashim.diagnosis.pasting import quoted
@@ -20,7 +21,11 @@ def check(compile: Compile) -> Iterator[Finding]:
     if not (compile.nvcc and toolkit and (wrong := wrong_nvcc(compile.draft))):
         return
     summary, other = wrong
-    if machine.is_program(other.nvcc):
+    torch = find_torch(machine)
+    if torch and torch.cuda[:1] == toolkit.version[:1] != other.version[:1]:
+        advice = f"PyTorch was built with CUDA {dotted(torch.cuda)}, so keep this nvcc and name its toolkit:"
+        remedy = [f"export CUDA_HOME={quoted(toolkit.root)}"]
+    elif machine.is_program(other.nvcc):
         advice = f"To build with CUDA {dotted(other.version)}, run this, then configure the build afresh:"
         remedy = [f'export PATH={quoted(f"{other.root}/bin")}:"$PATH"', f"export CUDA_HOME={quoted(other.root)}"]
         remedy += [f"export CUDACXX={quoted(other.nvcc)}"] if machine.getenv("CUDACXX") else []

@@ -1,4 +1,4 @@
-"""The compiles that a typical build would start from this shell. They are planned, never run."""
+"""The compiles that a typical build would start from this shell."""
 
 from __future__ import annotations
 
@@ -26,22 +26,29 @@ _SOURCE = f"{os.devnull}/trial"
 
 def nvcc_trial(machine: Machine, installation: Installation, first: Sequence[str] = ()) -> Compile:
     """`first` are further directories for the build to name."""
+    own = ["-isystem", f'"{installation.toolkit.include}"'] if installation.toolkit else []
+    return planned_trial(machine, [*building_words(machine, installation, first), *own, "-c", f"{_SOURCE}.cu"])
+
+
+def building_words(machine: Machine, installation: Installation, first: Sequence[str] = ()) -> list[str]:
+    """Return nvcc with this shell's options. The toolkit is not named, as -isystem would hide a clash with glibc."""
     host = compiler_in(machine, "CUDAHOSTCXX")
     words = [installation.nvcc, *(["-ccbin", host] if host else []), *variable_words(machine, "CUDAFLAGS")]
     flags = _include_flags(machine, None, first)
     words += ["-Xcompiler", nvcc_forwarded_value(flags)] if flags else []
-    words += ["-isystem", f'"{installation.toolkit.include}"'] if installation.toolkit else []
-    return _planned(machine, [*words, "-c", f"{_SOURCE}.cu"])
+    return words
 
 
 def host_trial(machine: Machine, compiler: str, toolkit: Toolkit, first: Sequence[str] = ()) -> Compile:
     flags = _include_flags(machine, toolkit, first)
-    return _planned(machine, [compiler, *flags, "-c", f"{_SOURCE}.cpp"], CUDASHIM_TOOLKIT=toolkit.root)
+    return planned_trial(machine, [compiler, *flags, "-c", f"{_SOURCE}.cpp"], CUDASHIM_TOOLKIT=toolkit.root)
 
 
 def clang_trial(machine: Machine, clang: str, toolkit: Toolkit) -> Compile:
     root = clang_root(machine, toolkit)
-    return _planned(machine, [clang, f"--cuda-path={root}", *_include_flags(machine, toolkit), "-c", f"{_SOURCE}.cu"])
+    return planned_trial(
+        machine, [clang, f"--cuda-path={root}", *_include_flags(machine, toolkit), "-c", f"{_SOURCE}.cu"]
+    )
 
 
 def _include_flags(machine: Machine, toolkit: Toolkit | None, first: Sequence[str] = ()) -> list[str]:
@@ -60,5 +67,5 @@ def _include_flags(machine: Machine, toolkit: Toolkit | None, first: Sequence[st
     return flags + [word for folder in folders for word in ("-isystem", folder)]
 
 
-def _planned(machine: Machine, words: list[str], **variables: str) -> Compile:
-    return planned(machine.having(CUDASHIM_DISABLE="", **variables), words)
+def planned_trial(machine: Machine, words: list[str], **variables: str) -> Compile:
+    return planned(machine.having(CUDASHIM_DISABLE="", CUDASHIM_DRY_RUN="", **variables), words)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import itertools
+import os
 from typing import TYPE_CHECKING
 
 from cudashim.compilers.lookup import compiler_in, variable_words, which
@@ -48,3 +49,12 @@ def refused_flags(machine: Machine, nvcc: str) -> Iterator[Finding]:
         names = [name for name, value in given.items() if complaint({name: value}) == said] or list(given)
         summary = f"{nvcc} refuses the flags in {' and '.join(names)}, so every compile fails: {said}"
         yield Finding("refused-flags", summary, "Take that flag out, or drop them all:", [f"unset {' '.join(names)}"])
+
+
+def unusable_temporary_directory(machine: Machine) -> Iterator[Finding]:
+    """gcc falls back on another directory, but nvcc does not."""
+    folder = machine.getenv("TMPDIR")
+    if folder and not (machine.is_dir(folder) and os.access(machine.absolute(folder), os.W_OK)):
+        why = "cannot be written to" if machine.identity(folder) else "does not exist"
+        summary = f"nvcc keeps its temporary files in TMPDIR={folder}, which {why}."
+        yield Finding("temporary-directory", summary, "Use the default one:", ["unset TMPDIR"])

@@ -1,0 +1,1 @@
+"""Why a build under `run` failed."""

@@ -1,0 +1,1 @@
+"""What would stop a build in this shell before it compiles anything. `doctor` and a failed `run` share these checks."""
