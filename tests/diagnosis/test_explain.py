@@ -57,6 +57,7 @@ def test_it_names_groups_origins_rules_and_versions(box):
     assert (cub["changed"], cub["before"]["release"], cub["winner"]["release"]) == (True, "CUB 1.16.0", "CUB 3.0.1")
     text = box.cudashim("explain", "--", *command).stdout
     assert all(word in text for word in ("Before", "After", "toolkit-before-env", "CUB 1.16.0", "@flags.rsp"))
+    assert text.startswith("cudashim changes this command, by 1 rule.\n  toolkit-before-env:")
     assert sorted(os.listdir(box.work)) == ["flags.rsp"]
 
 
@@ -75,6 +76,8 @@ def test_a_view_counts_as_the_directory_it_shows(box):
     (cuda.include / "cccl/cudnn.h").write_text("// toolkit")
     report = explain(box, cuda.nvcc, "-isystem", env, "-c", "a.cu")
     contests = {contest["name"]: contest for contest in report["contested"]}
+    assert "`explain` does not write" in box.cudashim("explain", "--", cuda.nvcc, "-isystem", env, "-c", "a.cu").stdout
+    assert report["views"] and not any(map(os.path.exists, report["views"]))
     assert "view" in [fix["action"] for fix in report["fixes"]]
     assert [loser["release"] for loser in contests["cub"]["losers"]] == ["CUB 1.16.0"]
     assert (contests["cudnn.h"]["changed"], contests["cudnn.h"]["winner"]["directory"]) == (False, str(env))

@@ -7,13 +7,14 @@ import os
 from typing import TYPE_CHECKING, Any
 
 from cudashim.cli.reports.console import BAD, CAUTION, GOOD, QUIET, Cell, Report, table, text
-from cudashim.diagnosis.pasting import command_line
+from cudashim.diagnosis.pasting import command_line, counted
 
 if TYPE_CHECKING:
     from cudashim.system.machine import Machine
 
 _TOOLKIT = "<toolkit>"
 _NAMES_SHOWN = 3
+_BOOKKEEPING = ("CUDASHIM_PLANNED", "CUDASHIM_SEEN", "PATH")
 
 
 class ExplainReport(Report):
@@ -23,25 +24,48 @@ class ExplainReport(Report):
 
     def draw(self) -> None:
         data = self._data
-        self.say(f"Compiler: {self.path(data['compiler'])}")
-        if toolkit := data["toolkit"]:
-            self.say(f"Toolkit:  CUDA {toolkit['version']}, {_TOOLKIT} = {self.path(toolkit['root'])}")
-        if data["stood_aside"]:
-            self.say(f"cudashim leaves the search order alone: {data['stood_aside']}.", CAUTION)
+        self._headline()
+        self._rules()
         if data["header"]:
             self._trace(data["header"])
         elif data["after"]:
-            self._order()
             self._contested()
-        self._rules()
-        self.heading("Command" if data["command"][1:] != data["argv"][1:] else "Command (unchanged)")
-        unset = [word for name in data["unset"] for word in ("-u", name)]
-        self.commands([command_line(*(["env", *unset] if unset else []), *data["command"])], indent=2)
+        self.findings(data["findings"])
         explained = any(finding["kind"] == "wrong-nvcc" for finding in data["findings"])
         for warning in data["warnings"]:
             if not (explained and "wrong nvcc" in warning):
                 self.say(f"Warning: {warning}", CAUTION)
-        self.findings(data["findings"])
+        self._command()
+        self.gap()
+        self.say(f"Compiler: {self.path(data['compiler'])}")
+        if toolkit := data["toolkit"]:
+            self.say(f"Toolkit:  CUDA {toolkit['version']}, {_TOOLKIT} = {self.path(toolkit['root'])}")
+        if data["after"] and not data["header"]:
+            self._order()
+
+    def _headline(self) -> None:
+        data = self._data
+        rules = len({fix["rule"] for fix in data["fixes"]})
+        if rules:
+            self.say(f"cudashim changes this command, by {counted(rules, 'rule')}.", f"bold {GOOD}")
+        else:
+            why = f": {data['stood_aside']}" if data["stood_aside"] else ""
+            self.say(f"cudashim changes nothing{why}.", "bold")
+
+    def _command(self) -> None:
+        data = self._data
+        self.heading("Command" if data["command"][1:] != data["argv"][1:] else "Command (unchanged)")
+        settings = [word for name in data["unset"] for word in ("-u", name)]
+        # The others only keep cudashim from meeting the same call again.
+        settings += [f"{name}={value}" for name, value in data["set"].items() if name not in _BOOKKEEPING]
+        self.commands([command_line(*(["env", *settings] if settings else []), *data["command"])], indent=2)
+        if absent := [view for view in data["views"] if not self._machine.is_dir(view)]:
+            self.say(
+                f"It names {counted(len(absent), 'view')} that `explain` does not write, so it cannot be pasted yet."
+                " Run the original command once with `cudashim` in front.",
+                CAUTION,
+                indent=2,
+            )
 
     def _folder(self, path: str) -> str:
         path = self._machine.tidy(os.path.join(self._data["directory"], path))
@@ -82,8 +106,6 @@ class ExplainReport(Report):
         for contest in self._data["contested"]:
             groups.setdefault(repr([contest[key] for key in ("before", "winner", "losers")]), []).append(contest)
         if not groups:
-            self.gap()
-            self.say("No header is contested.")
             return
         self.heading("Contested headers")
         rows = table("Header", "Wins", "Loses")
@@ -123,12 +145,12 @@ class ExplainReport(Report):
                     self.say(about, QUIET, indent=9)
 
     def _rules(self) -> None:
-        if self._data["fixes"]:
-            self.heading("Rules applied")
         folders = sorted({*self._data["before"], *self._data["after"]}, key=len, reverse=True)
+        rule = ""
         for fix in self._data["fixes"]:
             named = next((folder for folder in folders if fix["detail"].endswith(f" {folder}")), None)
             detail = fix["detail"].removesuffix(named) + self._folder(named) if named else fix["detail"]
             subject = f"{self._folder(fix['path'])} " if fix["path"] else ""
-            self.say(f"{fix['rule']}:", GOOD, indent=2)
+            if fix["rule"] != rule:
+                self.say(f"{(rule := fix['rule'])}:", GOOD, indent=2)
             self.say(subject + detail, indent=4)
