@@ -1,4 +1,4 @@
-"""Times `explain`, `doctor`, `compdb` and `audit`: python tests/benchmarks/diagnosis.py [SCALE [NAME...]]
+"""Times `explain`, `doctor`, `run`, `compdb` and `audit`: python tests/benchmarks/diagnosis.py [SCALE [NAME...]]
 
 SCALE multiplies the 10,000 commands and objects. The depfiles take 1 GB of disk for each 10,000 objects.
 """
@@ -15,17 +15,18 @@ import time
 from pathlib import Path
 
 sys.path.insert(0, str(Path(__file__).parent.parent))
-from support import CUDASHIM, Sandbox, stray, toolkit
+from support import CUDASHIM, RUN, Sandbox, stray, toolkit
 
 HEADERS_PER_OBJECT = 1000
 SOURCES_PER_DIRECTORY = 20
 DIRECTORIES_PER_TARGET = 10
 
 
-def measure(box, title, *arguments, status=0, runs=3):
+def measure(box, title, *arguments, status=0, runs=3, before=lambda: None):
     """The median of some runs, after one that warms the caches."""
     samples = []
     for _ in range(runs + 1):
+        before()
         start = time.perf_counter()
         # Started by `time`, since a child's peak memory counts that of the process it was forked from.
         command = ["/usr/bin/time", "-o", box.root / "usage", "-qf", "%U %S %M", CUDASHIM, *arguments]
@@ -35,6 +36,36 @@ def measure(box, title, *arguments, status=0, runs=3):
         samples.append((time.perf_counter() - start, user + system, kilobytes / 1024))
     wall, cpu, megabytes = map(statistics.median, zip(*samples[1:]))
     print(f"{title:<44} {wall:6.2f} s wall {cpu:6.2f} s CPU {megabytes:6.0f} MB", flush=True)
+
+
+def failed_builds(box, count):
+    """Time all that follows the last compile that works: the failing one, and under `run` the diagnosis."""
+    box.write("Makefile", "%.o:\n\t@gcc -c empty.c -o $@ -wrapper true; : > $@\n")
+    box.write("empty.c")
+    box.write("missing.cu", "#include <cusparse.h>\n")
+    box.write("own.cu", "int f() { return undeclared; }\n")
+    box.write("slow.cu", "#include <regex>\n#include <cub/block/block_reduce.cuh>\nint f() { return undeclared; }\n")
+    # The compiles that work are real calls of gcc, whose steps the wrapper passes over.
+    many = f"rm -f objects/*; seq -f objects/%g.o {count} | xargs make -s -j2"
+    (box.work / "objects").mkdir()
+
+    def ending(prefix, before, source):
+        """The wall and CPU time after `before`. The shell notes how much CPU it, and `run` above it, had used."""
+        processes = "/proc/$$/stat" + " /proc/$PPID/stat" * bool(prefix)
+        script = f"{before}; cat {processes} > used; date +%s.%N > last; nvcc -c {source}"
+        start = sum(os.times()[2:4])
+        assert box.run(*prefix, "sh", "-c", script, check=False).returncode
+        wall = time.time() - float((box.work / "last").read_text())
+        ticks = sum(
+            int(field) for line in (box.work / "used").read_text().splitlines() for field in line.split()[13:17]
+        )
+        return wall, sum(os.times()[2:4]) - start - ticks / os.sysconf("SC_CLK_TCK")
+
+    for source in ("missing.cu", "own.cu", "slow.cu"):
+        alone = min(ending([], "true", source) for _ in range(3))
+        ending(RUN, "true", source)
+        wall, cpu = (under - plain for under, plain in zip(ending(RUN, many, source), alone))
+        print(f"{f'run, {count:,} compiles, then {source}':<44} {wall:6.2f} s wall {cpu:6.2f} s CPU added", flush=True)
 
 
 def pytorch_command(box, env, number):
@@ -96,7 +127,7 @@ def put(path, text):
 
 def main(scale="1", *names):
     count = int(10_000 * float(scale))
-    names = names or ("explain", "doctor", "compdb", "ninja", "depfiles")
+    names = names or ("explain", "doctor", "failure", "compdb", "ninja", "depfiles")
     with tempfile.TemporaryDirectory() as scratch:
         box = Sandbox(Path(scratch))
         env = box.conda_env(stray("QUIET"))
@@ -109,6 +140,9 @@ def main(scale="1", *names):
             measure(box, f"explain, {len(words)} words", "explain", "--", *words, runs=9)
         if "doctor" in names:
             measure(box, "doctor", "doctor", status=1, runs=9)
+            measure(box, "doctor, cold cache", "doctor", status=1, before=lambda: shutil.rmtree(box.home / ".cache"))
+        if "failure" in names:
+            failed_builds(box, count)
         if "compdb" in names:
             database = box.write("db.json", json.dumps([pytorch_command(box, env, n) for n in range(count)], indent=2))
             title = f"compdb, {count:,} commands, {database.stat().st_size / 1e6:.0f} MB"

@@ -1,4 +1,4 @@
-"""The manual's commands run, its policies load, and its links lead somewhere."""
+"""The manual's commands run and print what it shows, its policies load, and its links lead somewhere."""
 
 import re
 import shutil
@@ -8,6 +8,7 @@ import pytest
 from support import EXAMPLE, REPOSITORY, program, stray, toolkit
 
 PAGES = [REPOSITORY / "README.md", *sorted((REPOSITORY / "docs").glob("*.md"))]
+SMI = '#!/bin/sh\n[ $# = 0 ] && echo "CUDA Version: 13.0" || echo 9.0\n'
 
 
 def blocks(page, language):
@@ -42,18 +43,41 @@ def test_commands(box, project, page):
         box.run("bash", "-ec", block)
 
 
+def as_in_the_manual(box, text):
+    """The manual has the toolkit in /opt/cuda-13.0, the environment in /opt/conda/envs/torch, and Debian 12's gcc."""
+    text = text.replace(str(box.environ["CONDA_PREFIX"]), "/opt/conda/envs/torch").replace(f"{box.work}/", "")
+    text = text.replace(str(box.root / f"installed-{toolkit('13.0').root.name}"), "/opt/cuda-13.0")
+    return re.sub(r"gcc [\d.]+", "gcc 12.2.0", text)
+
+
+def is_shown(shown, printed):
+    """Compare word by word, since the paths' lengths decide where lines break. A line of "..." is any text."""
+
+    def words(text):
+        return re.sub(r"─+", "─", " ".join(text.split()))
+
+    pieces = (re.escape(words(piece)) for piece in re.split(r"^ *\.\.\.$", shown, flags=re.M))
+    return re.fullmatch(".*".join(pieces), words(printed))
+
+
 @pages_with("console")
 def test_commands_shown_with_their_output(box, project, page):
+    box.prepend_path(box.installer_layout(toolkit("13.0")).nvcc.parent)
+    # The reports are drawn wide enough that no path is folded, and the GPU is the manual's.
+    box.prepend_path(box.write("../fake/nvidia-smi", SMI, executable=True).parent)
+    box.environ["COLUMNS"] = "1000"
     box.write("src/scan.cu", "#include <cub/version.cuh>")
+    box.write("src/solve.cu", "#include <cusparse.h>\n#include <cublas_v2.h>")
     with open(box.work / "CMakeLists.txt", "a") as lists:
         lists.write("target_sources(example PRIVATE src/scan.cu)\n")
-    box.run("sh", "-c", "cmake -G Ninja -B build -DCMAKE_EXPORT_COMPILE_COMMANDS=ON && cmake --build build")
-    commands = re.findall(r"^\$ (.*cudashim [^|\n]*)", "".join(blocks(page, "console")), re.M)
-    assert commands
-    for command in commands:
-        result = box.run("bash", "-c", command, check=False)
-        assert result.returncode in (0, 1), result.stderr
-        assert result.stdout or "entries edited" in result.stderr
+    if re.search(r"^\$ cudashim (audit|compdb)", "".join(blocks(page, "console")), re.M):
+        box.run("sh", "-c", "cmake -G Ninja -B build -DCMAKE_EXPORT_COMPILE_COMMANDS=ON && cmake --build build")
+    for block in blocks(page, "console"):
+        examples = re.findall(r"^\$ (.*)\n((?:(?!\$ ).*\n)*)", block, re.M)
+        assert examples
+        for command, shown in examples:
+            printed = as_in_the_manual(box, box.run("bash", "-c", f"exec 2>&1; {command}", check=False).stdout)
+            assert is_shown(shown, printed), f"$ {command}\n{printed}"
 
 
 @pages_with("toml")
