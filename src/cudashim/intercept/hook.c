@@ -361,8 +361,10 @@ __attribute__((constructor)) static void loaded(int argc, char **argv, char **en
     int error = reroute((How){0}, is_same ? called : program, argv, envp);
     if (error != ENOENT) dprintf(2, "cudashim: its launcher cannot start (%s), so %s runs alone\n", strerror(error), *argv);
     compiler.program = is_same ? called : strdup(program);
-    /* gcc rearranges its arguments, and nvcc adds to its environment. */
-    compiler.argv = memcpy(calloc(argc + 1, sizeof *argv), argv, argc * sizeof *argv);
+    /* gcc rearranges its arguments. nvcc cuts them at "=", and adds to its environment. */
+    char **arguments = calloc(argc + 1, sizeof *argv);
+    for (int place = 0; place < argc; place++) arguments[place] = strdup(argv[place]);
+    compiler.argv = arguments;
     compiler.envp = memcpy(calloc(count(envp) + 1, sizeof *envp), envp, count(envp) * sizeof *envp);
     compiler.pid = getpid();
     on_exit(report_exit, NULL);
