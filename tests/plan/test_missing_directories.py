@@ -2,7 +2,7 @@
 
 import pytest
 
-from support import CUDASHIM, inside, link_tree, program, toolkit
+from support import CUDASHIM, Toolkit, inside, link_tree, part, program, toolkit
 
 
 def fails_alone_and_finds(box, header, command, folder, suffix=".cpp"):
@@ -17,7 +17,7 @@ def test_cuda_13s_cccl_directory(box, compiler):
 
 
 def test_cuda_13s_cccl_directory_when_clang_compiles_cuda(box):
-    cuda = box.installer_layout(toolkit("13.0"))
+    cuda = box.installer_layout(Toolkit(part("cuda-13.0")))  # pip's lacks the cuRAND header that clang needs.
     command = [program("clang++-22"), f"--cuda-path={cuda.root}", "--cuda-gpu-arch=sm_90", "--cuda-host-only"]
     fails_alone_and_finds(box, "thrust/version.h", command, cuda.cccl, suffix=".cu")
 

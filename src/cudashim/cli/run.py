@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import argparse
 import os
+import signal
 import sys
 from collections.abc import Iterable
 
@@ -47,7 +48,8 @@ def main(options: argparse.Namespace, machine: Machine) -> int:
         _say(verdict.lines)
         if not verdict.build_again:
             break
-    if session.status >= 0 and not verdict.refused:
+    # Any other signal is the user's doing, but the kernel sends this one when memory runs out.
+    if (session.status >= 0 or session.status == -signal.SIGKILL) and not verdict.refused:
         _say(witness.notes(session))
     return 1 if verdict.refused else end_like_child(session.status)
 

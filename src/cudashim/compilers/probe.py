@@ -36,6 +36,8 @@ def ask(machine: Machine, argv: list[str], variables: dict[str, str] | None = No
     depend_on(machine, argv[0])
     environ = {name: value for name, value in machine.environ.items() if name not in _UNSET}
     environ.update({"PATH": path_for_compilers(machine.unwatched())} if "PATH" in environ else {})
+    if not os.path.isdir(machine.absolute(environ.get("TMPDIR", "/"))):  # nvcc would refuse even a dry run.
+        del environ["TMPDIR"]
     environ.update(LC_ALL="C", CUDASHIM_PLANNED="1", **(variables or {}))
     try:
         done = subprocess.run(

@@ -82,21 +82,25 @@ def _by_the_rules(draft: Draft, request: Request, targets: list[Target]) -> list
 
 
 def _without_dropped(draft: Draft, request: Request, targets: list[Target]) -> list[Target]:
-    """Drop what the toolkit no longer knows, unless nothing would be left or one of this machine's GPUs needs it."""
+    """Drop what the toolkit does not know, unless nothing would be left or one of this machine's GPUs needs it.
+
+    Without a GPU, the build may be meant for just those that are newer than the toolkit, so they stay.
+    """
     known = request.known()
-
-    def stays(name: str) -> bool:
-        return not known or number(name) in known or number(name) > known[-1]
-
-    kept = _keeping(targets, stays)
-    if kept == targets or not kept:
+    if _keeping(targets, request.knows) == targets:
         return targets
     from cudashim.cuda.gpus import gpus
 
-    for gpu in gpus(draft.machine):
+    present = gpus(draft.machine)
+    kept = _keeping(targets, lambda name: request.knows(name) or (number(name) > known[-1] and not present))
+    if kept == targets or not kept:
+        return targets
+    for gpu in present:
         if any(runs_on(code, gpu) for _, code in targets) and not any(runs_on(code, gpu) for _, code in kept):
             return targets
-    detail = f"dropped {', '.join(_gone(targets, kept))}, which this toolkit no longer compiles for"
+    gone = _gone(targets, kept)
+    verb = "does not compile" if max(map(number, gone)) > known[-1] else "no longer compiles"
+    detail = f"dropped {', '.join(gone)}, which this toolkit {verb} for"
     draft.fixes.append(fix("dropped-architectures", "architectures", detail=detail))
     return kept
 

@@ -25,6 +25,10 @@ def run(draft: Draft) -> None:
     if draft.driver.has_host_compiler:
         _follow_link(draft)
         _pass_over_shim(draft)
+        folder = draft.machine.getenv("TMPDIR")
+        if folder and not draft.machine.is_dir(folder) and "temporary-directory" in draft.policy.repairs:
+            draft.variables["TMPDIR"] = None
+            draft.fixes.append(fix("temporary-directory", "compiler", detail=f"TMPDIR={folder} is no directory"))
         if draft.command.cuda_sources and "supported-host-compiler" in draft.policy.repairs:
             _replace_refused_host(draft)
     elif "complete-gcc-installation" in draft.policy.repairs:

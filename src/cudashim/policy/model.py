@@ -12,6 +12,7 @@ WHOLE_DIRECTORY_SCOPES = ("all", "shared")
 CUDA_SCOPES = ("cuda", "older-cuda")
 REPAIRS = (
     "supported-host-compiler",
+    "temporary-directory",
     "complete-gcc-installation",
     "foreign-system-headers",
     "glibc-declarations",

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import os
+
 from cudashim.compilers.command import AFTER, FLAG, OWN, Mention
 from cudashim.cuda.names import is_cuda_name
 from cudashim.cuda.parts import environment_parts
@@ -16,18 +18,20 @@ if TYPE_CHECKING:
 
 # clang's own headers include this one in every CUDA compile.
 _NEEDED_BY_CLANG = "curand_mtgp32_kernel.h"
+_CRYPT = "/usr/include/crypt.h"
 
 
-def borrowed(draft: Draft, wanted: Arrangement) -> list[tuple[Directory, Fix]]:
+def borrowed(draft: Draft, wanted: Arrangement, for_old_python: bool) -> list[tuple[Directory, Fix]]:
     """Return views of the missing headers, if a source needs one. A source that only asks for one gets none."""
     machine, search = draft.machine, draft.search
     assert search.toolkit
     offered: dict[str, str] = {}
     for part in environment_parts(machine, search.toolkit, [directory.path for directory in wanted.order]):
-        offered = {
-            **dict.fromkeys(filter(is_cuda_name, machine.names(f"{part}/include")), f"{part}/include"),
-            **offered,
-        }
+        lent = filter(is_cuda_name, machine.names(f"{part}/include"))
+        offered = {**dict.fromkeys(lent, f"{part}/include"), **offered}
+    # Before 3.9, Python.h includes it for no purpose, and conda's C library has none.
+    if for_old_python and machine.is_file(_CRYPT):
+        offered["crypt.h"] = os.path.dirname(_CRYPT)
     asked = frozenset(offered)
     for directory in wanted.order if offered else ():
         asked -= directory.entries if directory.view else machine.among(directory.path, asked)

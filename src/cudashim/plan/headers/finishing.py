@@ -14,6 +14,7 @@ if TYPE_CHECKING:
 
 # A toolkit that has all of these was installed whole.
 _OFTEN_LEFT_OUT = frozenset(["cublas_v2.h", "cufft.h", "curand.h", "cusolverDn.h", "cusparse.h", "nvrtc.h", "nv"])
+_OLD_PYTHONS = ("/python3.6", "/python3.7", "/python3.8")
 
 
 def finish(draft: Draft, start: Arrangement, wanted: Arrangement, fixes: list[Fix], is_probe: bool) -> bool:
@@ -64,11 +65,14 @@ def _corrections(draft: Draft, wanted: Arrangement, is_probe: bool) -> list[tupl
 
 def _borrowed(draft: Draft, wanted: Arrangement) -> list[tuple[Directory, Fix]]:
     present = {name for directory in wanted.order for name in directory.cuda_names}
-    if not draft.search.names_toolkit or "environment-parts" not in draft.policy.repairs or present >= _OFTEN_LEFT_OUT:
+    for_old_python = any(one.path.rstrip("/m").endswith(_OLD_PYTHONS) for one in wanted.order)
+    if not draft.search.names_toolkit or "environment-parts" not in draft.policy.repairs:
+        return []
+    if present >= _OFTEN_LEFT_OUT and not for_old_python:
         return []
     from cudashim.plan.headers.borrowing import borrowed
 
-    return borrowed(draft, wanted)
+    return borrowed(draft, wanted, for_old_python)
 
 
 def _about(view: Directory, rule: str) -> Fix:

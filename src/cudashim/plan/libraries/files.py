@@ -38,6 +38,8 @@ def library_in(machine: Machine, folders: list[str], name: str, static: bool) ->
             versions = frozenset(f"{file}.{major}" for major in range(20) if file.endswith(".so"))
             if found := sorted(machine.among(folder, versions | {file}), key=lambda one: (one != file, -len(one))):
                 return file, f"{folder}/{found[0]}"
+    if name == "nvToolsExt" and not static and (renamed := library_in(machine, folders, "nvtx3interop", static)):
+        return "libnvToolsExt.so", renamed[1]  # CUDA 12.9 renamed it.
     return None
 
 

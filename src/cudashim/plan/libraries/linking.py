@@ -101,7 +101,8 @@ class _Repair:
 
     def supply(self) -> None:
         """Add each CUDA library that the linker would not find at all."""
-        missing = [library for library in self._cuda if self._resolved[library] is None]
+        others = [library for library in self._link.libraries if library[0] == "nvToolsExt"]
+        missing = [library for library in (*self._cuda, *others) if self._resolved[library] is None]
         for rule, folders in self._sources() if missing else ():
             is_driver = rule == "driver-stub"
             asked = [one for one in missing if not self._resolved[one] and (one[0] in DRIVER_LIBRARIES) == is_driver]
