@@ -20,13 +20,15 @@ if TYPE_CHECKING:
 
 _MAX_SCRIPT_BYTES = 1 << 18
 _MAX_DEPTH = 4
+_LINKERS = frozenset(["ld", "lld", "gold", "mold"])
 
 
 def is_steady(machine: Machine, program: str, depth: int = 0) -> bool:
-    """Tell whether a program is a real compiler, or a script that only execs one with fixed words, as Debian's nvcc."""
+    """Tell whether a program is a real compiler or linker, or a script that only execs one with fixed words."""
     text = machine.text(program, 512)
     if text.startswith("\x7fELF"):
-        return is_compiler(machine.real(program))
+        real = machine.real(program)
+        return is_compiler(real) or not _LINKERS.isdisjoint(os.path.basename(real).replace(".", "-").split("-"))
     lines = [words for line in text.splitlines() if (words := line.split()) and not words[0].startswith("#")]
     if len(lines) != 1 or len(text) == 512 or depth > _MAX_DEPTH:
         return False
