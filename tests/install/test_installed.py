@@ -75,6 +75,15 @@ def test_through_a_link_as_pipx_makes_and_across_an_upgrade(box, wheel):
     assert does_the_main_job(box, box.work / "cudashim") == shims
 
 
+def test_run_plans_with_what_the_launcher_has_probed(box, wheel):
+    box.run(*make_environment(box, "venv", box.root / "env"), wheel)
+    run = [box.root / "env/bin/cudashim", "run", "--", "env"]
+    command = [toolkit("13.0").nvcc, "-I", box.conda_env(stray("QUIET"), name="polluted")]
+    box.run(*run, *command, "-E", box.write("k.cpp"))
+    without_launcher = [*run, "CUDASHIM_HOOK=/nowhere/cudashim-launch", *command, "-UNEW"]
+    assert inside(box.winner("cub/version.cuh", *without_launcher), toolkit("13.0").include)
+
+
 def test_the_readmes_demo(box):
     box.reach_package_index()
     box.environ["PATH"] = "/usr/bin:/bin"

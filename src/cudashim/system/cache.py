@@ -27,6 +27,8 @@ EVERY_VARIABLE, HOST = "=all", "=host"
 _SLOTS = 8192
 _WRITABLE_BY_OTHERS = 0o022
 _MAX_RECENT = 256
+# Not the path, which `cudashim` and the shims spell differently: `run` has to find what the launcher stored.
+_INSTALLATION = posix.stat(__file__.rpartition("/")[0]).st_ino
 # The entries that this process has read. `run` answers thousands of calls from a few of them.
 _recent: "dict[str, Entry]" = {}
 
@@ -117,7 +119,7 @@ def stored(key: str, folder: str, name: str) -> "Entry | None":
 
 
 def _qualified(key: str) -> str:
-    return f"{sys.hexversion}\0{__file__}\0{key}"
+    return f"{sys.hexversion}\0{_INSTALLATION}\0{key}"
 
 
 def _checksum(payload: bytes) -> bytes:
