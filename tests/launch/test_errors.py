@@ -8,6 +8,8 @@ import pytest
 from cudashim.compilers import response_files
 from support import CUDASHIM, logged, stray, toolkit
 
+pytestmark = pytest.mark.quick
+
 
 def one_line(result, status):
     assert result.returncode == status, result.stderr

@@ -11,6 +11,8 @@ import pytest
 
 from support import CUDASHIM, REPOSITORY, inside, logged, program, stray, toolkit
 
+pytestmark = pytest.mark.quick
+
 OBSERVER = r"""
 #include <stdio.h>
 #include <stdlib.h>

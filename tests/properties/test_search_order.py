@@ -68,7 +68,10 @@ def check(case, environ):
 
     argv = ["cudashim", *case.argv]
     _, command, changed = plans.apply(prepare(Machine(environ, cwd), argv), argv, environ)
-    assert plans.apply(plans.recall(argv, environ, cwd), argv, environ)[1:] == (command, changed), "warm equals cold"
+    if (warm := plans.recall(argv, environ, cwd)) is None:  # A script's answer holds only until the minute ends.
+        prepare(Machine(environ, cwd), argv)
+        warm = plans.recall(argv, environ, cwd)
+    assert plans.apply(warm, argv, environ)[1:] == (command, changed), "warm equals cold"
     after = before if command == case.argv else Outcome(case, command, changed)
     assert [directory.path for directory in draft.after] == after.order, f"the model of {shlex.join(command)}"
     for header in HEADERS:
