@@ -4,6 +4,8 @@ import pytest
 
 from support import CUDASHIM, REPOSITORY, inside, stray, toolkit
 
+pytestmark = pytest.mark.quick
+
 
 @pytest.mark.parametrize("flags", [["-isystem", "-isystem"], ["-I", "-I"], ["-I", "-isystem"], ["-I", "-idirafter"]])
 def test_a_group_of_ones_own_before_the_environment(box, flags):

@@ -5,6 +5,8 @@ import tomli
 
 from cudashim.policy.globs import matches_any
 
+pytestmark = pytest.mark.quick
+
 SITE = '[groups]\nsite = ["~/site/*"]\n\n[[order]]\nfirst = "site"\nthen = "env"\n'
 
 
