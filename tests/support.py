@@ -57,8 +57,10 @@ def toolkit(release):
     """Toolkit "12.1", "12.9" or "13.0" in conda's layout, or in pip's: "13.5", and "wheels" for 13.0."""
     if release == "13.5":
         return Toolkit(part("wheels-13.5") / "nvidia/cu13")
-    if release == "wheels" or (release == "13.0" and not testbed.is_installed("cuda-13.0")):
+    if release == "wheels":
         return Toolkit(part("wheels-13.0") / "nvidia/cu13")
+    if release == "13.0" and not testbed.is_installed("cuda-13.0"):
+        return Toolkit(part(testbed.WITHOUT_CONDA) / "nvidia/cu13")
     return Toolkit(part(f"cuda-{release}"))
 
 

@@ -37,6 +37,9 @@ SMALL_WHEELS = {
     "quiet": "--no-deps nvidia-cuda-cccl-cu11",
     "rt118": "--no-deps nvidia-cuda-runtime-cu11 nvidia-cuda-nvcc-cu11",
 }
+# The same toolkit with the links that builds expect. It stands in for conda's on a machine that has only pip.
+WITHOUT_CONDA = "linked-wheels-13.0"
+SMALL_WHEELS[WITHOUT_CONDA] = SMALL_WHEELS["wheels-13.0"]
 _LIBRARIES_12_1 = "cublas-cu12==12.1.* cufft-cu12==11.0.* cusolver-cu12==11.4.* cusparse-cu12==12.1.* nvtx-cu12==12.1.*"
 LARGE_WHEELS = {
     # Only its headers and CMake modules are used, so the Python version does not matter.
@@ -128,6 +131,9 @@ def install(package):
         else:
             wheels = {**SMALL_WHEELS, **LARGE_WHEELS}[name].split()
             run(sys.executable, "-m", "pip", "install", "-q", "--no-compile", "--target", HOME / name, *wheels)
+        if name == WITHOUT_CONDA:
+            (HOME / name / "nvidia/cu13/lib64").symlink_to("lib")
+            (HOME / name / "nvidia/cu13/lib/libcudart.so").symlink_to("libcudart.so.13")
         (HOME / f".{name}.done").write_text(os.path.realpath(sys.executable))
 
 
