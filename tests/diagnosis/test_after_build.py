@@ -160,6 +160,7 @@ def test_a_link_against_the_other_string_abi(box, theirs):
 
 
 def test_a_link_names_every_missing_library(box):
+    part("cuda-13.0")  # It has cuRAND.
     box.write("a.cpp", MAIN)
     advice = after_summary(box, "nvcc", "a.cpp", "-lcublas", "-lcusparse", "-lcurand")
     assert "The link needs -lcublas and -lcusparse, which" in advice
