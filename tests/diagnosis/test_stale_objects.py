@@ -130,3 +130,12 @@ def test_an_object_that_is_built_again_without_run_is_no_longer_trusted(box, fla
     assert not is_right(box)
     box.run(*RUN, "make")
     assert is_right(box)
+
+
+def test_audit_shows_a_copy_that_comes_in_by_a_header_which_the_toolkit_lacks(box):
+    source = box.write("a.cpp", "#include <cub/version.cuh>\n#include <cub/retired.cuh>\n")
+    env = box.conda_env()
+    box.write(env / "cub/version.cuh", "#undef CUB_VERSION\n#define CUB_VERSION 101501\n")
+    box.write(env / "cub/retired.cuh", '#include "version.cuh"\n')
+    box.cudashim("run", "--", toolkit("13.0").nvcc, "-I", env, "-MD", "-c", source)
+    assert box.cudashim("audit", ".", check=False).returncode == 1

@@ -1,4 +1,4 @@
-"""Promise 7: `run` and `env` change what a compiler is given, and never what a build discovers or records."""
+"""`run` and `env` change what a compiler is given, and never what a build discovers or records."""
 
 import json
 import shutil

@@ -1,4 +1,4 @@
-"""Promise 6: a fault stops the compile with one clear line."""
+"""A fault stops the compile with one clear line."""
 
 import subprocess
 import sys

@@ -1,4 +1,4 @@
-"""Promise 2: chosen headers stay chosen, other headers stay where they were, and no new warning appears."""
+"""Chosen headers stay chosen, other headers stay where they were, and no new warning appears."""
 
 import shutil
 

@@ -1,4 +1,4 @@
-"""Promise 1: CUDA headers come from the compiler's toolkit, by whatever route a stray copy arrives."""
+"""CUDA headers come from the compiler's toolkit, by whatever route a stray copy arrives."""
 
 import shlex
 from pathlib import Path

@@ -161,7 +161,9 @@ class Auditor:
             if origin and (settled := origins.settle(origin, record.cwd, record.source)):
                 headers[settled] = sys.intern(f"{settled.folder}/{self.catalogue.headers[number].name}")
         if self._ledger.was_built(record.output) and any(one.verdict == STRAY and one.fixable for one in headers):
-            headers = {}  # Its depfile is left over from an earlier compile.
+            read = (self.catalogue.headers[number] for number in record.headers if number > VANISHED)
+            if origins.retired.isdisjoint(read):
+                headers = {}  # Its depfile is left over from an earlier compile.
         return Judged(record.output, record.source, build, evidence, headers)
 
     def _conclude(self) -> None:

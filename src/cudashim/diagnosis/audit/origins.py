@@ -44,6 +44,8 @@ class Origins(dict[int, "Origin | None"]):
         self._catalogue = catalogue
         self._toolkit = toolkit
         self._includes = toolkit.includes if toolkit else []
+        # The headers of a stray CCCL that the toolkit's lacks. They lead into that copy whatever the order is.
+        self.retired: set[Header] = set()
         self._by_tree: dict[tuple[str, str], Origin] = {}
         self._settled: dict[tuple[Origin, str, str], Origin | None] = {}
 
@@ -72,6 +74,8 @@ class Origins(dict[int, "Origin | None"]):
             return origin._replace(verdict=GONE)
         # Neither a faithful copy nor a header that the toolkit lacks has displaced anything.
         rivals = [folder for folder in self._includes if machine.is_file(f"{folder}/{header.name}")]
+        if not rivals and tree[1] in CCCL:
+            self.retired.add(header)
         return origin if rivals and all(self._differs(one, header) for one in rivals) else None
 
     def _differs(self, own: str, header: Header) -> bool:
