@@ -107,6 +107,11 @@ class Command:
     def named(self, *names: str) -> list[Option]:
         return [option for option in self.options if option.name in names]
 
+    def without(self, options: list[Option]) -> list[str]:
+        """Return all words but those of some options."""
+        dropped = {id(word) for option in options for word in option.words}
+        return [word.text for word in self.words if id(word) not in dropped]
+
     @property
     def inputs(self) -> list[Option]:
         return [option for option in self.options if option.role == "input"]

@@ -48,6 +48,8 @@ COMMON_ROWS = """
 -fsyntax-only                 -   no-link
 -MM                           -   user-dependencies-only
 --user-dependencies           -   user-dependencies-only
+-MD                           -   dependencies
+--write-dependencies          -   dependencies
 -MMD                          -   user-dependencies
 --write-user-dependencies     -   user-dependencies
 -ffile-prefix-map             =   prefix-map

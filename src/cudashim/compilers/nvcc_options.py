@@ -63,6 +63,8 @@ _ROWS = """
 --generate-dependencies              -    preprocess-only
 -MM                                  -    user-dependencies-only
 --generate-nonsystem-dependencies    -    user-dependencies-only
+-MD                                  -    dependencies
+--generate-dependencies-with-compile -    dependencies
 -MMD                                 -    user-dependencies
 --generate-nonsystem-dependencies-with-compile  -  user-dependencies
 -D                                   sj=  unread

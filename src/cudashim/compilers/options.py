@@ -21,7 +21,7 @@ if TYPE_CHECKING:
 
     # fmt: off
     Role = Literal[
-        "", "input", "unknown", "unread", "output", "depfile", "language", "library", "end", "foreign", "driver-mode",
+        "", "input", "unknown", "unread", "output", "language", "library", "end", "foreign", "driver-mode",
         # Include directories.
         "user", "system", "after", "quote", "prefix", "prefixed", "prefixed-user", "c++-system", "sysroot-system",
         "internal-system", "barrier", "prefix-map",
@@ -30,8 +30,9 @@ if TYPE_CHECKING:
         "file",
         # What a probe has to be given too.
         "probe", "probe-path", "config",
-        # Where the compiler stops.
-        "no-link", "preprocess-only", "user-dependencies", "user-dependencies-only", "preprocessed",
+        # Where the compiler stops, and its dependency data.
+        "no-link", "preprocess-only", "preprocessed", "dependencies", "user-dependencies", "user-dependencies-only",
+        "depfile",
         # Device code.
         "arch", "no-arch", "code", "gencode", "ptx", "no-ptx", "lto", "relocatable", "not-relocatable",
         "relocatable-no-link",

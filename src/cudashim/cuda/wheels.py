@@ -38,6 +38,10 @@ def package_holding(machine: Machine, path: str) -> str | None:
     return None
 
 
+def is_in_site(path: str) -> bool:
+    return any(f"/{name}/" in path for name in _SITE_NAMES)
+
+
 def sites_of(machine: Machine, prefix: str) -> list[str]:
     """Return the directories into which pip installs for the Python at a prefix, the newest Python first."""
     versions = [name for name in machine.names(f"{prefix}/lib") if name.startswith("python3")]

@@ -9,9 +9,10 @@ from __future__ import annotations
 
 import glob
 import os
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from typing import TYPE_CHECKING, NamedTuple
 
+from cudashim.diagnosis.archives import members
 from cudashim.diagnosis.audit.nearby import nearby_trees
 from cudashim.diagnosis.pasting import command_line, counted, short_path
 from cudashim.intercept.ledger import Ledger
@@ -71,7 +72,7 @@ class StaleObjects:
         products = []
         for output in session.tally.outputs():
             if (now := stamp(output.path)) and now[-1] != output.before:
-                ledger.note(output.path, "reordered" if output.reordered else "built")
+                ledger.note(output.path, output.standing)
                 products += [output.path] * (output.inputs is not None)
                 inputs.update(dict.fromkeys(output.inputs or ()))
                 folders[output.cwd] = None
@@ -87,7 +88,7 @@ class StaleObjects:
             return self._refuse(still, witnesses)
         ledger.refuse([], [])
         if not folders:
-            return Verdict([])
+            return self._judge_releases(session, [])
         trees = list(nearby_trees(self._machine, [*folders, *map(os.path.dirname, filter(os.path.isfile, inputs))]))
         linked = _linked(trees, inputs, session.started)
         for path in linked:
@@ -109,7 +110,28 @@ class StaleObjects:
             suspects := _with_sources(self._machine, list(filter(self._is_unproven, linked)), folders)
         ):
             return self._refuse(suspects, [path for path in linked if ledger.was_built(path)] or products)
-        return Verdict([])
+        return self._judge_releases(session, linked)
+
+    def _judge_releases(self, session: Session, linked: Iterable[str]) -> Verdict:
+        """Refuse what was linked from two CCCLs. It is marked, so that the next build links and refuses it again."""
+        standings = {path: self._ledger.standing(path) for path in linked}
+        if not session.tally.has_strays and "stray" not in standings.values():
+            return Verdict([])
+        from cudashim.diagnosis.two_releases import mixtures
+        from cudashim.plan.headers.retired import REMEDY
+
+        standings.update((output.path, output.standing) for output in session.tally.outputs())
+        real = {os.path.realpath(path): standing for path, standing in standings.items()}
+        if not (found := list(mixtures(self._machine, session.tally, self._ledger, real))):
+            return Verdict([])
+        for path in filter(os.path.isfile, (mixture.product for mixture in found)):
+            _mark_out_of_date(path)
+        product, stray, other = (short_path(path, self._machine.cwd) for path in found[0])
+        line = (
+            f"{product} has two releases of CCCL, so do not use it: {stray} needs a header that only a stray one has,"
+            f" and {other} got the toolkit's. {REMEDY}"
+        )
+        return Verdict([line], refused=True)
 
     def _examine(self, trees: Iterable[Tree]) -> list[str]:
         """Return the objects that dependency data shows to be wrong, and note those that it clears."""
@@ -181,25 +203,9 @@ def _linked(trees: list[Tree], inputs: list[str], started: int) -> dict[str, Non
     archives = [path for path in named if path.endswith(".a")]
     archives += [path for tree in trees for path in tree.archives if os.stat(path).st_mtime_ns >= started]
     inside = tuple(os.path.join(tree.root, "") for tree in trees)
-    members = {name for path in archives if path.startswith(inside) for name in _members(path)}
+    names = {name for path in archives if path.startswith(inside) for name in members(path)}
     objects = (path for tree in trees for path in tree.objects)
-    return dict.fromkeys(
-        path for path in objects if os.path.basename(path) in members or os.path.realpath(path) in named
-    )
-
-
-def _members(archive: str) -> Iterator[str]:
-    try:
-        with open(archive, "rb") as file:
-            is_thin = file.read(8) == b"!<thin>\n"
-            while len(header := file.read(60)) == 60:
-                name, size = header[:16].strip(), int(header[48:58])
-                names = file.read(size).split(b"\n") if name == b"//" else [name]
-                yield from (os.path.basename(os.fsdecode(one.rstrip(b"/"))) for one in names)
-                is_stored = not is_thin or name in (b"/", b"/SYM64/")
-                file.seek(size % 2 if name == b"//" else (size + size % 2) * is_stored, os.SEEK_CUR)
-    except (OSError, ValueError):
-        return
+    return dict.fromkeys(path for path in objects if os.path.basename(path) in names or os.path.realpath(path) in named)
 
 
 def _with_sources(machine: Machine, objects: list[str], folders: list[str]) -> list[str]:

@@ -66,14 +66,14 @@ def _fixed(machine: Machine, tally: Tally) -> Counter[tuple[str, tuple[str, ...]
     fixed = Counter({kind: count for kind, count in tally.edited.items() if not kind[-1]})
     deadline = time.monotonic() + _SECONDS_FOR_READING
     for record in tally.header_fixes:
-        mattered = _meets_a_change(Machine(machine.environ, record["cwd"], machine), record, deadline)
+        mattered = meets_a_change(Machine(machine.environ, record["cwd"], machine), record, deadline)
         if mattered is not None:
             kind = kind_of(record)
             fixed[kind] += int(mattered) - int(not kind[-1])
     return +fixed
 
 
-def _meets_a_change(machine: Machine, record: Record, deadline: float) -> bool | None:
+def meets_a_change(machine: Machine, record: Record, deadline: float) -> bool | None:
     """Tell whether a compile includes a header that now resolves anew; None if that cannot be told."""
     from cudashim.plan.includes import Walk
 

@@ -1,4 +1,4 @@
-"""The objects that `run` knows to have the right CUDA headers, so that no depfile has to prove it again.
+"""The objects of which `run` knows the CUDA headers, so that no depfile has to prove it again.
 
 Each directory of objects has one file here, with the user's data, so that build trees gain nothing.
 """
@@ -14,9 +14,9 @@ from cudashim.system.cache import listing
 from cudashim.system.machine import Machine
 from cudashim.system.private import make_own_directory, write_atomically
 
-# `run` saw it built, perhaps with its headers reordered. Or it has no need to ask: the object's dependency data is
-# clean, it appeared during a build, or it is prebuilt.
-Standing = Literal["built", "reordered", "cleared"]
+# `run` saw it built: as it was asked, with its headers reordered, or on a stray CCCL that it needs. Or `run` has no
+# need to ask: the object's dependency data is clean, it appeared during a build, or it is prebuilt.
+Standing = Literal["built", "reordered", "stray", "cleared"]
 _CHECKED_AT_ONCE = 20
 
 
@@ -34,7 +34,7 @@ class Ledger:
         return entry[0] if entry and entry[1:] == _state(path) else None  # type: ignore[return-value]
 
     def was_built(self, path: str) -> bool:
-        return self.standing(path) in ("built", "reordered")
+        return self.standing(path) in ("built", "reordered", "stray")
 
     def note(self, path: str, standing: Standing) -> None:
         if state := _state(path):

@@ -102,12 +102,12 @@ class Server:
     def _answer(self, connection: socket.socket, argv: list[str], environ: dict[str, str], cwd: str) -> None:
         if environ.get("CUDASHIM_LOG", "").startswith(("/dev/", "/proc/")):
             return
-        plan = plans.recall(argv, environ, cwd)
+        machine = Machine(environ, cwd)
+        machine.hurried = True
+        plan = plans.recall(argv, environ, cwd, machine.take_time)
         if plan is None:
             from cudashim.launch.prepare import prepare
 
-            machine = Machine(environ, cwd)
-            machine.hurried = True
             plan = prepare(machine, argv)
         program, command, _ = plans.apply(plan, argv, {})
         record = log.record_of(plan, argv, command, environ, cwd)

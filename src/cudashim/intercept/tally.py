@@ -15,6 +15,7 @@ from cudashim.cuda.cmake_tree import is_compiler_probe
 from cudashim.system.machine import Machine
 
 if TYPE_CHECKING:
+    from cudashim.intercept.ledger import Standing
     from cudashim.launch.log import Record
     from cudashim.plan.model import Fix
 
@@ -29,8 +30,7 @@ class Output(NamedTuple):
     # Its change time before the call; 0 if it did not exist.
     before: int
     cwd: str
-    # Whether the call was given other CUDA headers than it would have read alone.
-    reordered: bool
+    standing: Standing
     # For a link, the objects that it names and the archives that it may take.
     inputs: list[str] | None
 
@@ -38,6 +38,7 @@ class Output(NamedTuple):
 class Tally:
     def __init__(self) -> None:
         self.compiles = self.links = 0
+        self.has_strays = False
         # The calls that were edited, by the rules that acted. Of a header fix, only the source shows if it mattered.
         self.edited: Counter[tuple[str, tuple[str, ...], bool]] = Counter()
         self.header_fixes: list[Record] = []
@@ -59,6 +60,7 @@ class Tally:
             self.compiles += bool(record["sources"])
             self.links += record["stage"] == "link" and not record["sources"]
             self.latest.append(record)
+            self.has_strays |= record["keeps_stray"]
             if fixes:
                 self.edited[kind_of(record)] += 1
             if fixes and is_about_headers(record) and len(self.header_fixes) < _KEPT:
@@ -70,8 +72,9 @@ class Tally:
                     self.cmake_probes[record["cwd"]] = None
             inputs = _link_inputs(record) if record["stage"] == "link" else None
             reordered = any(fix["action"] in ("order", "view") for fix in fixes) and bool(record["changed"])
+            standing = "stray" if record["keeps_stray"] else "reordered" if reordered else "built"
             for path, before in record["outputs"].items() if record["stage"] != "preprocess" else ():
-                self._spool.write(marshal.dumps((path, before, record["cwd"], reordered, inputs)))
+                self._spool.write(marshal.dumps((path, before, record["cwd"], standing, inputs)))
 
     def outputs(self) -> Iterator[Output]:
         """Yield every output so far, in order. No call may arrive meanwhile."""

@@ -1,4 +1,4 @@
-"""The entry point. A warm compile runs this, `process`, `plans` and `system.cache`, and nothing else."""
+"""The entry point. A warm compile runs only this, `process`, `plans`, `system.cache` and `system.retired`."""
 
 import sys
 

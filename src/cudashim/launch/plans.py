@@ -6,6 +6,8 @@ from cudashim.system import cache
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
+    from collections.abc import Callable
+
     from cudashim.plan.model import Plan, Words
 
 # The exec hook starts the launcher with this word, the path of the file to run, and that program's argv.
@@ -63,10 +65,21 @@ def calling_cache(argv: "list[str]") -> str:
     return caller if caller in ("ccache", "sccache") else ""
 
 
-def recall(argv: "list[str]", environ: "dict[str, str]", cwd: str) -> "Plan | None":
-    """Return the plan that was stored for this command, or for any of its shape."""
+def recall(
+    argv: "list[str]", environ: "dict[str, str]", cwd: str, take_time: "Callable[[], object]" = lambda: None
+) -> "Plan | None":
+    """Return the plan that was stored for this command, or for any of its shape. `take_time` announces slow work."""
     entry = cache.load(key(shape(argv), argv, cwd), environ) or cache.load(key(argv, argv, cwd), environ)
-    return entry[0] if entry else None
+    return entry[0] if entry and holds(entry[0], argv, cwd, take_time) else None
+
+
+def holds(plan: "Plan", argv: "list[str]", cwd: str, take_time: "Callable[[], object]" = lambda: None) -> bool:
+    """Tell whether a plan that was made for this command's shape suits its sources as they are now."""
+    if not plan["retired"]:
+        return True
+    from cudashim.system.retired import named_by
+
+    return not named_by(plan["retired"], cwd, spelled(plan["sources"], argv), plan["included"], take_time)
 
 
 def spelled(words: "Words", argv: "list[str]") -> "list[str]":

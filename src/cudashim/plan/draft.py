@@ -7,6 +7,8 @@ from cudashim.policy.discovery import load_policy
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
+    from collections.abc import Iterable
+
     from cudashim.compilers.command import Command
     from cudashim.compilers.driver import Driver, Toolchain
     from cudashim.compilers.options import Option
@@ -17,6 +19,7 @@ if TYPE_CHECKING:
     from cudashim.plan.search import Search
     from cudashim.policy.model import Policy
     from cudashim.system.machine import Machine
+    from cudashim.system.retired import Scope
     from cudashim.system.views import View
 
 
@@ -35,8 +38,12 @@ class Splice:
 
 
 class Draft:
-    def __init__(self, machine: Machine, call: Call, caller: str = "") -> None:
-        """`caller` is the compiler cache that runs this call to learn what to hash, if one does."""
+    def __init__(self, machine: Machine, call: Call, caller: str = "", keeps_stray: bool = False) -> None:
+        """`caller` is the compiler cache that runs this call to learn what to hash, if one does.
+
+        With `keeps_stray`, CCCL's headers resolve as they do without cudashim.
+        """
+        self.keeps_stray = keeps_stray
         self.machine = machine
         self.call = call
         self.caller = caller
@@ -56,6 +63,8 @@ class Draft:
         self.before: list[Directory] = []
         self.after: list[Directory] = []
         self.changed: set[str] = set()
+        self.rivals: dict[str, tuple[list[str], list[str]]] = {}
+        self.retired: Scope | None = None
         self.toolkit: Toolkit | None = None
         # For each word of argv, its place among the call's words, or the word itself if it is ours.
         self._origins: list[str | int] = [call.lead[-1], *range(call.start + 1, len(call.words))]
@@ -92,7 +101,7 @@ class Draft:
         from cudashim.plan.search import Search
 
         if self._search is None:
-            self._search = Search(self.machine, self.compiler, self.command, self.policy)
+            self._search = Search(self.machine, self.compiler, self.command, self.policy, self.keeps_stray)
             self.toolkit = self._search.toolkit
             self.before = self.before or self._search.order
             self.after = self._search.order
@@ -102,6 +111,13 @@ class Draft:
     def toolchain(self) -> Toolchain | None:
         """Return the compilers, if a pass has probed them."""
         return self._search.toolchain if self._search else None
+
+    def displace(self, loser: Directory, winner: Directory, names: Iterable[str]) -> None:
+        """Note that some entries of a directory will resolve to another's."""
+        for name in names:
+            self.changed.add(name)
+            for folders, directory in zip(self.rivals.setdefault(name, ([], [])), (winner, loser)):
+                folders += {self.machine.absolute(directory.shows)}.difference(folders)
 
     def edit(self, splice: Splice, *fixes: Fix, search_again: bool = True) -> None:
         argv: list[str] = []
@@ -166,6 +182,7 @@ class Draft:
             "fixes": self.fixes,
             "warnings": self.warnings,
             "aside": self.aside,
+            "retired": self.retired,
             "compiler": self.compiler,
             "toolkit": self.toolkit.root if self.toolkit else None,
             "sources": compacted(list(map(placed, given.sources)) if given else []),
@@ -180,4 +197,5 @@ class Draft:
             "searched": [one.shows for one in self.after if not one.mention.built_in] if self.changed else [],
             "changed": sorted(self.changed),
             "included": given.first_headers if given else [],
+            "keeps_stray": self.keeps_stray,
         }

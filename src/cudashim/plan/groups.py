@@ -50,7 +50,9 @@ class Classifier:
         policy: Policy,
         command: Command | None = None,
         toolchain: Toolchain | None = None,
+        keeps_stray: bool = False,
     ) -> None:
+        self._keeps_stray = keeps_stray
         self._machine = machine
         self._toolkit = toolkit
         self._policy = policy
@@ -74,6 +76,8 @@ class Classifier:
         if names & CCCL and self._is_toolkits_second_cccl(directory):
             directory.cuda_names -= CCCL
         directory.groups = self._built_in_groups(directory, names)
+        if self._keeps_stray and "toolkit" not in directory.groups:
+            directory.cuda_names -= CCCL
         if (
             names & _OF_ANOTHER_COMPILER
             and directory.identity not in self._built_in

@@ -6,6 +6,7 @@ TYPE_CHECKING = False
 if TYPE_CHECKING:
     from typing import Literal, TypedDict, Union
 
+    from cudashim.system.retired import Scope
     from cudashim.system.views import View
 
     # A literal word, or the call's own words from one place up to another.
@@ -32,6 +33,8 @@ if TYPE_CHECKING:
         warnings: list[str]
         # Why the search order was not looked into, and that in words.
         aside: tuple[Reason, str] | None
+        # If a stray CCCL loses, the plan holds only for sources that name none of the headers that it alone has.
+        retired: Scope | None
         # The rest is for the log and for `run`. It says what the call is about, and changes nothing.
         compiler: str
         toolkit: str | None
@@ -43,6 +46,8 @@ if TYPE_CHECKING:
         changed: list[str]
         # The headers that the command includes before each source.
         included: list[str]
+        # Whether a stray CCCL stays in front, because the source needs it.
+        keeps_stray: bool
 
 
 def fix(rule: str, action: Action, path: str = "", detail: str = "") -> Fix:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from cudashim.compilers.lookup import path_for_compilers
 from cudashim.compilers.words import UnparsableError
-from cudashim.cuda.names import is_cuda_library, library_name
+from cudashim.cuda.names import CCCL, is_cuda_library, library_name
 from cudashim.plan.draft import Draft
 from cudashim.system.errors import CudashimError
 
@@ -60,6 +60,8 @@ def plan_call(machine: Machine, call: Call, caller: str = "") -> Draft:
     else:
         try:
             draft = _through_the_passes(Draft(machine, call, caller))
+            if not CCCL.isdisjoint(draft.rivals):
+                draft = _on_one_cccl(draft)
         except UnparsableError as error:
             draft = _standing_aside(machine, call, "unparsable", f"cannot parse the command: {error}")
             draft.exact = True
@@ -106,6 +108,18 @@ def _through_the_passes(draft: Draft) -> Draft:
     return draft
 
 
+def _on_one_cccl(draft: Draft) -> Draft:
+    """Return the draft, unless its source needs the stray CCCL. Then return one that leaves that in front."""
+    from cudashim.plan.headers.retired import need_of_stray
+
+    if not (warning := need_of_stray(draft)):
+        return draft
+    kept = _through_the_passes(Draft(draft.machine, draft.call, draft.caller, keeps_stray=True))
+    kept.exact = True
+    kept.warnings.append(warning)
+    return kept
+
+
 def _has_to_do_with_cuda(draft: Draft, command: Command) -> bool:
     if command.driver.has_host_compiler or any(rule.always for rule in draft.policy.additions):
         return True
@@ -117,6 +131,6 @@ def _has_to_do_with_cuda(draft: Draft, command: Command) -> bool:
 def _unedited(edited: Draft) -> Draft:
     """Return a draft that knows all that another does, and changes nothing."""
     draft = Draft(edited.machine, edited.call)
-    for name in ("given", "before", "after", "fixes", "changed", "toolkit", "warnings", "aside", "exact"):
+    for name in ("given", "before", "after", "fixes", "changed", "toolkit", "warnings", "aside", "exact", "retired"):
         setattr(draft, name, getattr(edited, name))
     return draft

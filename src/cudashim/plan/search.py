@@ -15,7 +15,7 @@ if TYPE_CHECKING:
 
 
 class Search:
-    def __init__(self, machine: Machine, compiler: str, command: Command, policy: Policy) -> None:
+    def __init__(self, machine: Machine, compiler: str, command: Command, policy: Policy, keeps_stray: bool) -> None:
         self.command = command
         toolchain = self.toolchain = command.driver.probe(machine, compiler, command)
         self.mentions = all_mentions(machine, command, toolchain)
@@ -25,7 +25,7 @@ class Search:
         if self.toolkit is None and any(rule.always for rule in policy.additions):
             self.toolkit = ambient_toolkit(machine, processor)
         sources = [source.value for source in command.sources]
-        self.classifier = Classifier(machine, sources, self.toolkit, policy, command, toolchain)
+        self.classifier = Classifier(machine, sources, self.toolkit, policy, command, toolchain, keeps_stray)
         for directory in self.order:
             self.classifier.classify(directory)
         present = {directory.identity for directory in self.order}

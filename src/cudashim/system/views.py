@@ -32,26 +32,31 @@ def describe(machine: Machine, source: str, links: dict[str, str], files: dict[s
 
 def make(machine: Machine, view: View) -> None:
     """Write a view unless it is whole already. What `machine` caches afterwards holds only while it stays whole."""
-    path = view["path"]
 
-    def write(inner: Machine) -> None:
+    def write_and_watch(inner: Machine) -> None:
         if len(view["files"]) > 10:
             inner.take_time()
-        folders = {os.path.dirname(f"{path}/{name}") for name in (*view["links"], *view["files"])}
-        try:
-            make_private_directory(path)
-            for folder in folders:
-                os.makedirs(folder, 0o700, exist_ok=True)
-            for name, target in view["links"].items():
-                ensure_link(f"{path}/{name}", target)
-            for name, text in view["files"].items():
-                ensure_file(f"{path}/{name}", os.fsencode(text))
-        except OSError as error:
-            raise CudashimError(f"cannot write {path}: {error.strerror or error}; set XDG_DATA_HOME") from error
-        for folder in {path, *folders}:
+        for folder in write(view):
             inner.watch(f"{folder}/.")  # By a spelling that no look from before the writing has used.
 
-    machine.cached(("view", path), write)
+    machine.cached(("view", view["path"]), write_and_watch)
+
+
+def write(view: View) -> set[str]:
+    """Write a view, and return its directories."""
+    path = view["path"]
+    folders = {os.path.dirname(f"{path}/{name}") for name in (*view["links"], *view["files"])}
+    try:
+        make_private_directory(path)
+        for folder in folders:
+            os.makedirs(folder, 0o700, exist_ok=True)
+        for name, target in view["links"].items():
+            ensure_link(f"{path}/{name}", target)
+        for name, text in view["files"].items():
+            ensure_file(f"{path}/{name}", os.fsencode(text))
+    except OSError as error:
+        raise CudashimError(f"cannot write {path}: {error.strerror or error}; set XDG_DATA_HOME") from error
+    return {path, *folders}
 
 
 def behind_view(machine: Machine, folder: str) -> str:

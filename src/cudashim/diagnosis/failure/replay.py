@@ -20,8 +20,7 @@ if TYPE_CHECKING:
 def replay(ended: Exit, command: Command) -> Iterator[Attempt]:
     with tempfile.TemporaryDirectory(prefix="cudashim-") as folder:
         outputs = [option for option in command.options if option.role in ("output", "depfile")]
-        dropped = {id(word) for option in outputs for word in option.words}
-        words = [word.text for word in command.words if id(word) not in dropped]
+        words = command.without(outputs)
         if command.links or len(command.sources) == 1:
             ours = ["-o", f"{folder}/output"]
         elif command.driver.has_host_compiler:

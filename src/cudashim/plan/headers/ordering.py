@@ -141,7 +141,7 @@ class _Ordering:
         for demand in demands:
             winner, loser = demand.winner, demand.loser
             self.fixes.append(fix(demand.rule.name, "order", winner.path, f"ahead of {loser.path}"))
-            self._draft.changed.update(demand.names or ["*"])
+            self._draft.displace(loser, winner, demand.names or ["*"])
             unknown = demand.names & {"cub", "thrust"} and not cccl_version(self._machine, loser.path)
             warning = f"{loser.path} has a CCCL that declares no release, so {winner.shows} goes ahead of it"
             self._draft.warnings += [warning] if unknown and warning not in self._draft.warnings else []

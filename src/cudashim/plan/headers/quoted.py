@@ -39,7 +39,7 @@ def overtake_quoted(draft: Draft, editor: Editor, wanted: Arrangement) -> list[F
             editor.show(view.view, view.shows)
             editor.splice.insert(max(mention.rank[-1], 1), command.driver.for_host([f"-iquote{view.path}"]))
             fixes.append(fix(demand.rule.name, "view", view.path, f"shows {view.shows} ahead of {mention.path}"))
-            draft.changed.update(names)
+            draft.displace(directory, demand.winner, names)
         shown |= directory.cuda_names  # An earlier -iquote, such as our own view, settles the names that it has.
     return fixes
 
@@ -60,7 +60,8 @@ def redirected_neighbours(draft: Draft, wanted: Arrangement) -> list[tuple[Direc
                 found.append(
                     (as_directory(view, directory), directory, fix(demands[0].rule.name, "view", view["path"], detail))
                 )
-                draft.changed.update(strays)
+                for demand in demands:
+                    draft.displace(directory, demand.winner, demand.names)
     return found
 
 
