@@ -81,6 +81,7 @@ def test_run_says_that_a_tree_which_it_configured_is_not_fixed_without_it(box, c
     configure = ["run", "--", "cmake", "-G", generator, "-B"]
     assert "cudashim: new needs fixes that last only under cudashim" in box.cudashim(*configure, "new").stderr
     assert "needs fixes" not in box.cudashim(*configure, "kept", "-DCMAKE_CUDA_COMPILER_LAUNCHER=cudashim").stderr
+    assert box.cudashim(*configure, "kokkos", "-DKokkos_DIR=/").stderr.endswith("Build it under `run` or `env`\n")
     (box.environ["POLLUTED"] / "cub").unlink()
     for name in ("thrust", "cuda", "nv"):
         (box.environ["POLLUTED"] / name).unlink()

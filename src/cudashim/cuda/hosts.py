@@ -77,5 +77,10 @@ def accepted_compilers(machine: Machine, toolkit: Toolkit, processor: str = "") 
     return sorted(fitting, key=lambda item: (item[1].driver.name == "gcc", item[1].version), reverse=True)
 
 
+def c_compiler_beside(cxx: str) -> str:
+    folder, name = os.path.split(cxx)
+    return os.path.join(folder, name.replace("clang++", "clang").replace("g++", "gcc").replace("c++", "cc"))
+
+
 def has_cxx_library(machine: Machine, host: HostFacts) -> bool:
     return any(machine.is_file(f"{path}/cstdlib") for path, _, _ in host.implicit)

@@ -18,6 +18,7 @@ if TYPE_CHECKING:
     from cudashim.intercept.tally import Tally
 
 _MAX_TARGETS = 200
+_WITH_LAUNCHER = "configure it with -DCMAKE_CUDA_COMPILER_LAUNCHER=cudashim and the same for C and CXX"
 
 
 def unfixed_outside_run(machine: Machine, tally: Tally, any_was_fixed: bool) -> Iterator[str]:
@@ -27,10 +28,10 @@ def unfixed_outside_run(machine: Machine, tally: Tally, any_was_fixed: bool) -> 
         if not root or any(names_cudashim(tool) or is_shim(machine, tool) for tool in tools):
             continue
         if any_was_fixed or _needs_a_fix(Machine(machine.environ, root, machine)):
-            yield (
-                f"{short_path(root, machine.cwd)} needs fixes that last only under cudashim. Build it under `run` or"
-                " `env`, or configure it with -DCMAKE_CUDA_COMPILER_LAUNCHER=cudashim and the same for C and CXX"
-            )
+            tree = short_path(root, machine.cwd)
+            line = f"{tree} needs fixes that last only under cudashim. Build it under `run` or `env`"
+            # Kokkos puts a launcher of its own there.
+            yield line if any(name.startswith("Kokkos_") for name in settings) else f"{line}, or {_WITH_LAUNCHER}"
 
 
 def _needs_a_fix(machine: Machine) -> bool:

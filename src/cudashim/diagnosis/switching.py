@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 
 from cudashim.compilers.facts import host_facts
 from cudashim.cuda.ambient import ambient_toolkit
-from cudashim.cuda.hosts import has_cxx_library, host_compilers, is_refused
+from cudashim.cuda.hosts import c_compiler_beside, has_cxx_library, host_compilers, is_refused
 from cudashim.diagnosis.pasting import appended, quoted
 from cudashim.provision.host_choice import HOST_OPTION, NVCC_FLAG_VARIABLES
 
@@ -30,9 +30,7 @@ def usable_compilers(machine: Machine, toolkit: Toolkit | None = None) -> list[t
 
 
 def switching_to(machine: Machine, cxx: str) -> list[str]:
-    folder, name = os.path.split(cxx)
-    cc = f"{folder}/{name.replace('clang++', 'clang').replace('g++', 'gcc').replace('c++', 'cc')}"
-    names = {"CC": cc, "CXX": cxx, "CUDAHOSTCXX": cxx, "NVCC_CCBIN": cxx}
+    names = {"CC": c_compiler_beside(cxx), "CXX": cxx, "CUDAHOSTCXX": cxx, "NVCC_CCBIN": cxx}
     commands = ["export " + " ".join(f"{name}={quoted(path)}" for name, path in names.items())]
     # conda's activation names its own compiler in these, and the last one counts.
     is_told = any(HOST_OPTION.search(machine.getenv(name)) for name in NVCC_FLAG_VARIABLES)

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import os
 import re
 from functools import cached_property
 from typing import NamedTuple
@@ -11,7 +10,7 @@ from cudashim.compilers.facts import host_facts, nvcc_facts
 from cudashim.compilers.lookup import compiler_in, find_compiler, variable_words
 from cudashim.compilers.names import is_compiler
 from cudashim.cuda import libstdcxx
-from cudashim.cuda.hosts import accepted_compilers, has_cxx_library, is_refused, newest_accepted
+from cudashim.cuda.hosts import accepted_compilers, c_compiler_beside, has_cxx_library, is_refused, newest_accepted
 from cudashim.cuda.pytorch import compiler_bounds, oldest_gcc
 from cudashim.cuda.toolkit import Toolkit
 from cudashim.cuda.versions import dotted
@@ -74,7 +73,7 @@ class HostChoice:
         accepted = accepted_compilers(machine, self._toolkit)
         accepted.sort(key=lambda item: [machine.identity(item[0]) != identity for identity in identities])
         for path, facts in accepted:
-            cc = _c_compiler(path)
+            cc = c_compiler_beside(path)
             refused = self._refusal(path, called=path) or (loadable and self._unloadable(path))
             if machine.is_program(cc) and not refused:
                 return Host(path, cc, facts.driver.name, facts.version)
@@ -108,6 +107,8 @@ class HostChoice:
         name = f"{path} ({facts.driver.name} {dotted(facts.version)})"
         if is_refused(machine, self._toolkit, facts):
             return f"CUDA {dotted(release)} refuses {name}"
+        if facts.driver.name == "gcc" and facts.version[0] < _OLDEST_GCC:
+            return f"{name} is too old for CCCL"
         if torch:
             # PyTorch goes by the start of the name, so it holds a clang that is called by its path to gcc's bounds.
             table = "clang" if called.startswith("clang") else "gcc"
@@ -134,8 +135,3 @@ class HostChoice:
     @cached_property
     def _loaded(self) -> str | None:
         return libstdcxx.loaded_by(self._machine, self._python) if self._python else None
-
-
-def _c_compiler(cxx: str) -> str:
-    folder, name = os.path.split(cxx)
-    return os.path.join(folder, name.replace("clang++", "clang").replace("g++", "gcc").replace("c++", "cc"))
