@@ -98,7 +98,8 @@ def scikit_build_core(box, cuda):
     box.write("pyproject.toml", f'[build-system]\n{backend}\n[project]\nname = "example"\nversion = "1"\n')
     if not (SCRIPTS / "pip").exists():
         missing("pip")
-    return f"{sys.executable} -m pip install --no-index --no-build-isolation -Cbuild-dir=build --target installed ."
+    options = "--no-index --no-build-isolation --config-settings=build-dir=build --target installed"
+    return f"{sys.executable} -m pip install {options} ."
 
 
 def torch_extension(box, cuda, mode="ninja"):
