@@ -227,10 +227,7 @@ def test_a_warm_compile_imports_nothing_but_the_entry_point(box, observer):
         return {line.split("|")[-1].strip() for line in box.run(*words, check=False).stderr.splitlines()}
 
     ours = imports(*command, "-DB", "b.c", "-o", "b.o") - imports(*command[:4], "-c", "pass")
-    assert ours == {
-        f"cudashim.{name}"
-        for name in ["launch", "launch.main", "launch.process", "launch.plans", "system", "system.cache"]
-    }
+    assert ours == {f"cudashim.{name}" for name in ["launch.main", "launch.process", "launch.plans", "system.cache"]}
 
 
 def test_a_recipe_is_not_shared_when_a_blanked_word_matters(box):

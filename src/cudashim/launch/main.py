@@ -23,6 +23,9 @@ def main(argv: "list[str]") -> "NoReturn":
             compiling = False
             sys.exit(run_subcommand(argv[1:], environ, cwd))
         if plan is None:
+            import gc
+
+            gc.disable()  # This process ends in an exec, so collecting would only cost time.
             from cudashim.launch.prepare import prepare
             from cudashim.system.machine import Machine
 

@@ -27,6 +27,7 @@ _DEFINITIONS = "crt/math_functions.hpp"
 _ENTRY_POINTS = (RUNTIME_HEADER, "crt/host_runtime.h")
 _DECLARATION = r"^(extern [^(\n;]*?\b(\w+)\([^()\n]*\))([^;\n]*);"
 _HOST_VERSION = r"^(__func__\(\w+ (\w+)\([^()\n]*\))\)"
+_MARK_OF_LIBC = frozenset(["features.h"])
 _OF_GLIBC = r"\bextern [\w *]+?\b(\w+) *\([^()]*\) *(?:noexcept|throw)"
 
 
@@ -34,7 +35,7 @@ def corrected_declarations(draft: Draft, first: Directory, wanted: Arrangement) 
     """Return a view of the toolkit in which the declarations agree, if they clash. `first` has the runtime's header."""
     machine = draft.machine
     folder = machine.tidy(first.shows)
-    libc = next((one.shows for one in wanted.order if one.has(machine, "features.h")), "")
+    libc = next((one.shows for one in wanted.order if not one.view and machine.among(one.path, _MARK_OF_LIBC)), "")
     if not (names := libc and clashing(draft, folder, machine.absolute(libc), first.mention.system)):
         return None
     from cudashim.plan.headers.views import as_directory
