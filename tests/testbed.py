@@ -25,6 +25,7 @@ CONDA = {
     "conda-gcc": "gxx_linux-64=13 ccache",
     "conda-gcc-16": "gxx=16 gxx_linux-64=16",
     "conda-gcc-7": "gxx_linux-64=7",
+    "glibc-2.17": "--no-deps sysroot_linux-64=2.17",
     "cccl-2.3": "--no-deps cccl=2.3.2",
     "nvcc-script": "--no-deps nvcc_linux-64",
     "conda-tools": "sccache actionlint",

@@ -71,6 +71,18 @@ def test_it_builds_without_a_warning_and_needs_no_symbol_version(box, compiler):
     assert "GLIBC_2.3" not in box.run("readelf", "-V", "hook.so").stdout
 
 
+@pytest.mark.parametrize("flags", [[], ["-Wl,--no-as-needed", "-ldl"]], ids=["without libdl", "with libdl"])
+def test_a_program_on_an_old_glibc_as_in_a_container(box, compile_words, flags):
+    root = part("glibc-2.17") / "x86_64-conda-linux-gnu/sysroot"
+    old = [f"--sysroot={root}", f"-B{root}/usr/lib64", f"-L{root}/lib64", f"-L{root}/usr/lib64"]
+    old.append(f"-Wl,-dynamic-linker={root}/lib64/ld-linux-x86-64.so.2,--disable-new-dtags,-rpath={root}/lib64")
+    starter = built(box, "starter", STARTER.replace("posix_spawn_file_actions_addchdir_np", "dprintf"), *old, *flags)
+    assert f"{root}/lib64/libc.so.6" in box.run(starter, env={"LD_TRACE_LOADED_OBJECTS": 1}).stdout
+    for function in ("execve", "execvp", "vfork", "posix_spawn"):
+        assert box.run(starter, function, *compile_words, check=False).returncode
+        assert box.run(*RUN, starter, function, *compile_words).stderr.startswith("cudashim: 1 compile seen, 1 fixed")
+
+
 def test_every_way_to_start_a_program_from_a_cleared_environment(box, compile_words):
     starter = built(box, "starter", STARTER)
     functions = "execve execv execvp execvpe execl execlp execle system popen vfork posix_spawn posix_spawnp"

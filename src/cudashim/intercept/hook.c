@@ -31,7 +31,13 @@
 #error the exec hook needs glibc
 #endif
 
-#define NEXT(name) ((__typeof__(&name))dlsym(RTLD_NEXT, #name))
+/* Before glibc 2.34 these are in libdl, which a program may lack. Linking it would slow the start of every process. */
+#pragma weak dlsym
+#pragma weak dladdr
+extern void *__libc_dlopen_mode(const char *, int) __attribute__((weak));
+extern void *__libc_dlsym(void *, const char *) __attribute__((weak));
+#define DL(name) (&name ?: (__typeof__(&name))__libc_dlsym(__libc_dlopen_mode("libdl.so.2", RTLD_LAZY), #name))
+#define NEXT(name) ((__typeof__(&name))DL(dlsym)(RTLD_NEXT, #name))
 #define PATH_BYTES 4096
 #define MAX_ANSWER_BYTES (256 * 1024)
 
@@ -349,7 +355,7 @@ __attribute__((constructor)) static void loaded(int argc, char **argv, char **en
   int saved = errno;
   Dl_info self;
   start((How){0}, NULL, NULL, NULL);
-  if (argc < 1 || !*(value_of(envp, "CUDASHIM_HOOK") ?: "") || !dladdr(settings, &self) || *self.dli_fname != '/') return;
+  if (argc < 1 || !*(value_of(envp, "CUDASHIM_HOOK") ?: "") || !DL(dladdr)(settings, &self) || *self.dli_fname != '/') return;
   own_path = self.dli_fname;
   for (Words entry = envp; *entry && setting + 1 < settings + sizeof settings / sizeof *settings; entry++)
     if (!strncmp(*entry, "CUDASHIM_", 9) && strlen(*entry) < (size_t)(copies + sizeof copies - room))

@@ -13,11 +13,9 @@ from cudashim.system.private import check_may_run, make_private_directory, scrat
 
 LIBRARY = "libcudashim-hook.so"
 SOURCE = os.path.join(os.path.dirname(__file__), "hook.c")
-# libdl has dlsym before glibc 2.34, and is an empty library after that.
 FLAGS = [
     *("-std=gnu11", "-O1", "-shared", "-fPIC", "-nostdlib", "-fno-stack-protector", "-U_FORTIFY_SOURCE"),
     "-Wl,-z,noseparate-code,-z,norelro",  # Every process of a build maps it, and fewer segments load sooner.
-    *("-Wl,--no-as-needed", "-l:libdl.so.2"),
     '-DNAMES="' + "".join(f"{name} " for name in (*DRIVER_OF_NAME, *WRAPPERS)) + '"',
 ]
 # LD_PRELOAD is split at the first two, and the loader expands the last.
