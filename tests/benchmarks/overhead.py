@@ -156,7 +156,15 @@ def warm(bench, options):
     comparison("Warm, 130 arguments", kinds_of_call(bench, "PyTorch"), options.rounds)
     for size in ("small", "10x"):
         comparison(f"Warm, {size}", kinds_of_call(bench, size), options.rounds // 4)
-    comparison("Warm", {"response file": bench.contestants(bench.nvcc, bench.arguments("file"))}, options.rounds)
+    cases = {"response file": bench.contestants(bench.nvcc, bench.arguments("file"))}
+    # Where a stray CCCL loses, the source and the project's headers are skimmed. These are PyTorch's.
+    headers = bench.box.work / "pytorch"
+    headers.symlink_to(next(part("torch-2.14.1").glob("**/torch/include")))
+    for number, header in enumerate(["cstdio", "c10/util/Exception.h", "ATen/core/Tensor.h", "ATen/ATen.h"]):
+        source = bench.box.write(f"src/real{number}.cu", f"#include <{header}>\n")
+        words = [str(source) if word.endswith(".cu") else word for word in bench.arguments("PyTorch")]
+        cases[f"a source with <{header}>"] = bench.contestants(bench.nvcc, [f"-I{headers}", *words])
+    comparison("Warm", cases, options.rounds)
 
 
 def first(bench, options):

@@ -236,3 +236,21 @@ def test_an_edit_to_a_checkout_takes_effect_at_once(box):
     with open(box.root / "checkout/src/cudashim/plan/planner.py", "a") as planner:
         planner.write("PASSES.clear()\n")
     assert not is_right(box, command)
+
+
+def test_the_planner_loads_from_the_cache_and_plans_the_same(box):
+    shim, source = box.shims() / "g++", box.write("a.cpp")
+    flags = ["-I", box.conda_env(stray("QUIET")), "-I", toolkit("13.0").include, "-fsyntax-only", source]
+
+    def planned(name):
+        """The modules that a new set of flags imports, and what it runs."""
+        result = box.run(
+            sys.executable, "-IS", "-X", "importtime", shim, *flags, f"-U{name}", env={"CUDASHIM_LOG": "log"}
+        )
+        command = [word for word in logged(box.work / "log")[-1]["command"] if word != f"-U{name}"]
+        return {line.split("|")[-1].strip() for line in result.stderr.splitlines()}, command
+
+    probing, storing, loading = map(planned, "ABC")
+    assert "cudashim.plan.planner" in storing[0] - loading[0]
+    assert "re" in probing[0] - loading[0]
+    assert probing[1] == storing[1] == loading[1]

@@ -8,6 +8,8 @@ TYPE_CHECKING = False
 if TYPE_CHECKING:
     from typing import NoReturn
 
+    from cudashim.plan.model import Plan
+
 
 def main(argv: "list[str]") -> "NoReturn":
     """`argv[0]` says which way in this is: `cudashim`, the launcher among the shims, or a shim for a compiler."""
@@ -23,13 +25,7 @@ def main(argv: "list[str]") -> "NoReturn":
             compiling = False
             sys.exit(run_subcommand(argv[1:], environ, cwd))
         if plan is None:
-            import gc
-
-            gc.disable()  # This process ends in an exec, so collecting would only cost time.
-            from cudashim.launch.prepare import prepare
-            from cudashim.system.machine import Machine
-
-            plan = prepare(Machine(environ, cwd), argv)
+            plan = _planned(argv, environ, cwd)
         program, command, changed = plans.apply(plan, argv, environ)
         if plan["warnings"] or "CUDASHIM_LOG" in environ or "CUDASHIM_RUN" in environ:
             from cudashim.launch.log import announce
@@ -40,6 +36,22 @@ def main(argv: "list[str]") -> "NoReturn":
         if environ.get("CUDASHIM_DEBUG", "0") not in ("", "0"):
             raise
         _fail(error, compiling)
+
+
+def _planned(argv: "list[str]", environ: "dict[str, str]", cwd: str) -> "Plan":
+    import gc
+
+    from cudashim.launch import preload
+
+    gc.disable()  # This process ends in an exec, so collecting would only cost time.
+    stored = preload.load(environ)
+    from cudashim.launch.prepare import prepare
+    from cudashim.system.machine import Machine
+
+    machine = Machine(environ, cwd)
+    plan = prepare(machine, argv)
+    preload.save(machine, stored)
+    return plan
 
 
 def _is_subcommand(argv: "list[str]") -> bool:

@@ -16,6 +16,7 @@ if TYPE_CHECKING:
 
 def prepare(machine: Machine, argv: list[str]) -> Plan:
     """Plan the launcher's own argv, write the plan's views, and cache the plan."""
+    machine.only_launches = True
     if argv[1:2] == [plans.HOOKED]:
         call = intercepted(machine, argv[2], argv, 3)
     else:

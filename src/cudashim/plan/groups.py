@@ -9,6 +9,7 @@ from cudashim.cuda.environments import PROJECT_FILES, comes_with_a_module, envir
 from cudashim.cuda.names import CCCL, MARKERS, is_cuda_name
 from cudashim.cuda.versions import cccl_version, cccl_versions, declared_version
 from cudashim.policy.globs import matches_any
+from cudashim.policy.model import CUDA_SCOPES
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -21,6 +22,7 @@ if TYPE_CHECKING:
     from cudashim.policy.model import Policy
     from cudashim.system.machine import Machine
 
+_HOLDERS = frozenset(["env", "project", "system"])
 _STDLIB = frozenset(["cstdlib", "iostream"])
 _LIBC = frozenset(["stdlib.h", "stdio.h"])
 _OF_ANOTHER_COMPILER = frozenset(["bits", "gnu-versions.h", "_cplus_macros.h", "stdarg.h", "xmmintrin.h", "math.h"])
@@ -56,6 +58,9 @@ class Classifier:
         self._machine = machine
         self._toolkit = toolkit
         self._policy = policy
+        # Finding an environment takes time. Where it has no CUDA headers, only a rule about whole directories cares.
+        whole = (rule.first | rule.then | rule.exempt for rule in policy.orders if rule.headers not in CUDA_SCOPES)
+        self._tells_environments = not machine.only_launches or any(groups & _HOLDERS for groups in whole)
         self._sources = [os.path.dirname(machine.absolute(source)) for source in sources]
         # What helps one language breaks another, and flags apply to all sources of a command.
         self._language = command.language if command and len(command.languages) == 1 else ""
@@ -118,9 +123,7 @@ class Classifier:
     def _is_environment(self, directory: Directory, built_in: bool) -> bool:
         machine, path = self._machine, directory.path
         if not directory.cuda_names:
-            # Only a rule about whole directories can tell, so the plan need not depend on all their surroundings.
-            matters = any(rule.headers == "all" or "project" in rule.then for rule in self._policy.orders)
-            return environment_prefix(machine if matters else machine.unwatched(), path) is not None
+            return self._tells_environments and environment_prefix(machine, path) is not None
         if environment_prefix(machine, path) is not None:
             return True
         if package := wheel_package(machine, path):

@@ -34,6 +34,8 @@ class Machine:
         self.cwd = cwd
         # Whether it answers for another process, while others wait their turn.
         self.hurried: bool = sharing.hurried if sharing else False
+        # Whether its plan is only run, so that facts which only a report would show can go unlooked at.
+        self.only_launches = False
         self._looks: Looks = Looks(sharing._looks.snapshot if sharing else Snapshot())
         self._results: dict[str, tuple[Any, Looks]] = sharing._results if sharing else {}
 
