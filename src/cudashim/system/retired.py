@@ -21,8 +21,8 @@ if TYPE_CHECKING:
 
 
 _MAX_BYTES = 4 << 20
-# Reading this many files and names takes about as long as starting a Python.
-_QUICK_STEPS = 400
+# Seeing this many files, lines and names takes about as long as starting a Python.
+_QUICK_STEPS = 1000
 _CLOSING = {b"<": b">", b'"': b'"'}
 _FILE_TYPE, _REGULAR = 0o170000, 0o100000
 
@@ -75,21 +75,27 @@ def _having(folders: "list[str] | tuple[()]", name: str) -> "list[str]":
 
 
 def _includes(path: str, seen: "set[object]") -> "list[tuple[bytes, str]]":
-    """Return the opening mark and the name of each header that a file names, unless the file has been seen."""
+    """Return the opening mark and the name of each header that a file names, less the files and <names> in `seen`."""
     state = None if path.startswith(("/proc/", "/dev/fd/", "/dev/std")) else stamp(path)
     if state is None or state[2] & _FILE_TYPE != _REGULAR or state in seen:
         return []
     seen.add(state)
     try:
-        with open(path, "rb", buffering=0) as file:
-            text = file.read(min(state[3], _MAX_BYTES))
+        descriptor = posix.open(path, posix.O_RDONLY)
+        try:
+            text = posix.read(descriptor, min(state[3], _MAX_BYTES))
+        finally:
+            posix.close(descriptor)
     except OSError:
         return []
+    # Headers repeat each other's lines, so most go by one lookup.
+    lines = {piece.partition(b"\n")[0] for piece in text.split(b"#")} - seen
     found = []
-    place = 0
-    while place := text.find(b"include", place) + 1:
-        operand = text[place + 6 : place + 512].lstrip(b" \t")
+    for line in lines:
+        _, _, operand = line.partition(b"include")
+        operand = operand.lstrip(b" \t")
         name, closed, _ = operand[1:].partition(_CLOSING.get(operand[:1], b"\0"))
         if closed and name and b"\0" not in operand:
             found.append((operand[:1], name.decode(sys.getfilesystemencoding(), "surrogateescape")))
+            seen.update([line] if closed == b">" else [])
     return found
