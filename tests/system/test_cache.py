@@ -254,3 +254,17 @@ def test_the_planner_loads_from_the_cache_and_plans_the_same(box):
     assert "cudashim.plan.planner" in storing[0] - loading[0]
     assert "re" in probing[0] - loading[0]
     assert probing[1] == storing[1] == loading[1]
+
+
+def test_the_stored_planner_outlives_the_directory_from_which_it_was_started(box):
+    package = box.work / "lib" / f"python3.{sys.version_info[1]}/site-packages/cudashim"
+    shutil.copytree(REPOSITORY / "src/cudashim", package, ignore=shutil.ignore_patterns("__pycache__"))
+    for name in ("config", "shims"):
+        shutil.copytree(REPOSITORY / name, package / name)
+    script = box.write("bin/cudashim", (REPOSITORY / "shims/cudashim-launch").read_text())
+    build = box.write("build/a.c").parent
+    for flag in ("-UA", "-UB"):
+        box.run(sys.executable, "-IS", "../bin/cudashim", "gcc", flag, "-c", "a.c", cwd=build)
+    shutil.rmtree(build)
+    link = box.run(sys.executable, "-IS", script, "gcc", "-shared", box.write("b.c"), "-lcufft_nowhere", check=False)
+    assert "cannot find -lcufft_nowhere" in link.stderr

@@ -70,16 +70,16 @@ def recall(
 ) -> "Plan | None":
     """Return the plan that was stored for this command, or for any of its shape. `take_time` announces slow work."""
     entry = cache.load(key(shape(argv), argv, cwd), environ) or cache.load(key(argv, argv, cwd), environ)
-    return entry[0] if entry and holds(entry[0], argv, cwd, take_time) else None
+    return entry[0] if entry and holds(entry[0], argv, cwd, take_time, set()) else None
 
 
-def holds(plan: "Plan", argv: "list[str]", cwd: str, take_time: "Callable[[], object]" = lambda: None) -> bool:
+def holds(plan: "Plan", argv: "list[str]", cwd: str, take_time: "Callable[[], object]", seen: "set[object]") -> bool:
     """Tell whether a plan that was made for this command's shape suits its sources as they are now."""
     if not plan["retired"]:
         return True
     from cudashim.system.retired import named_by
 
-    return not named_by(plan["retired"], cwd, spelled(plan["sources"], argv), plan["included"], take_time)
+    return not named_by(plan["retired"], cwd, spelled(plan["sources"], argv), plan["included"], take_time, seen)
 
 
 def spelled(words: "Words", argv: "list[str]") -> "list[str]":

@@ -34,6 +34,8 @@ def save(machine: "Machine", stored: "set[str]") -> None:
     files = {name: file for name, file in files.items() if file}
     if "re" not in sys.modules and not files.keys() <= stored:
         from importlib.machinery import SourceFileLoader
+        from os.path import abspath
 
-        codes = {name: SourceFileLoader(name, file).get_code(name) for name, file in files.items()}
+        # A path such as build/../venv would last only as long as that build.
+        codes = {name: SourceFileLoader(name, abspath(file)).get_code(name) for name, file in files.items()}
         machine.unwatched().save(_KEY, codes)

@@ -28,16 +28,20 @@ _FILE_TYPE, _REGULAR = 0o170000, 0o100000
 
 
 def named_by(
-    scope: "Scope", cwd: str, sources: "list[str]", first: "list[str]", take_time: "Callable[[], object]"
+    scope: "Scope",
+    cwd: str,
+    sources: "list[str]",
+    first: "list[str]",
+    take_time: "Callable[[], object]",
+    seen: "set[object]",
 ) -> "dict[str, str]":
     """Return the retired headers that sources, or the headers `first`, may include, each with its directory.
 
-    `take_time` is called as the search grows long.
+    `take_time` is called as the search grows long. `seen` keeps what leads to no such header, for a later search.
     """
     found = {}
     pending = [path if path[:1] == "/" else f"{cwd}/{path}" for path in (*sources, *first)]
     names = list(first)
-    seen: set[object] = set()
     holders: dict[str, list[str]] = {}
     while pending or names:
         if not names:
@@ -59,6 +63,8 @@ def named_by(
                 if entry not in holders:
                     holders[entry] = _having(scope["folders"], entry)
                 pending += [f"{folder}/{name}" for folder in holders[entry]]
+    if found:
+        seen.clear()
     return found
 
 

@@ -9,7 +9,7 @@ from cudashim.compilers.words import UnparsableError
 from cudashim.diagnosis.checks.compile import planned
 from cudashim.diagnosis.database.for_clangd import respell
 from cudashim.diagnosis.database.shared_plans import Shape, SharedPlans
-from cudashim.launch.plans import apply, holds
+from cudashim.launch.plans import apply
 from cudashim.launch.prepare import ready
 from cudashim.system.errors import CudashimError, UsageError
 from cudashim.system.machine import Machine
@@ -52,9 +52,7 @@ class Rewriter:
         words = entry.words
         shape = self._plans.shape(words, entry.directory)
         try:
-            plan = self._plans.recall(shape)
-            is_shared = plan and holds(plan, words, entry.directory)
-            return apply(plan if plan and is_shared else self._plan(entry, shape), words, {})[1]
+            return apply(self._plans.recall(shape, words, entry.directory) or self._plan(entry, shape), words, {})[1]
         except UsageError as error:
             raise self._database.error(entry.start, str(error)) from error
         except (CudashimError, UnparsableError, OSError) as error:

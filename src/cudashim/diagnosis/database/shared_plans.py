@@ -67,6 +67,8 @@ class SharedPlans:
     def __init__(self) -> None:
         self._families: dict[str, _Family] = {}
         self._blanks = _Blanks()
+        # The headers that lead to no retired one, so that each is read once for all entries.
+        self._skimmed: dict[str, set[object]] = {}
 
     def shape(self, words: list[str], cwd: str) -> Shape:
         blanked = list(map(self._blanks.__getitem__, zip(["", *words], words)))
@@ -77,14 +79,18 @@ class SharedPlans:
                 break
         return Shape(plans.key(blanked, words, cwd), source)
 
-    def recall(self, shape: Shape) -> Plan | None:
+    def recall(self, shape: Shape, words: list[str], cwd: str) -> Plan | None:
         family = self._families.get(shape.key)
-        return family.plans.get(family.place(shape.source)) if family else None
+        if not (plan := family.plans.get(family.place(shape.source)) if family else None):
+            return None
+        seen = self._skimmed.setdefault(repr(plan["retired"]), set())
+        return plan if plans.holds(plan, words, cwd, lambda: None, seen) else None
 
     def remember(self, shape: Shape, draft: Draft, plan: Plan) -> None:
         if serves_shape(draft, plans.shape(draft.call.words)):
             if len(self._families) >= _MAX_SHAPES:
                 self._families.clear()
+                self._skimmed.clear()
             if shape.key not in self._families:
                 self._families[shape.key] = _Family(draft)
             family = self._families[shape.key]

@@ -30,7 +30,9 @@ def need_of_stray(draft: Draft) -> str:
         # Reading PyTorch's thousands of headers would cost each of its extensions' compiles over 100 ms.
         "folders": [folder for folder in folders if not is_in_site(folder)],
     }
-    if not (named := named_by(draft.retired, machine.cwd, draft.sources, given.first_headers, machine.take_time)):
+    if not (
+        named := named_by(draft.retired, machine.cwd, draft.sources, given.first_headers, machine.take_time, set())
+    ):
         return ""
     from cudashim.plan.preprocessing import headers_read
 
