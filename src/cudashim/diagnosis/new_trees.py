@@ -31,7 +31,7 @@ def unfixed_outside_run(machine: Machine, tally: Tally, any_was_fixed: bool) -> 
             tree = short_path(root, machine.cwd)
             line = f"{tree} needs fixes that last only under cudashim. Build it under `run` or `env`"
             # Kokkos puts a launcher of its own there.
-            yield line if any(name.startswith("Kokkos_") for name in settings) else f"{line}, or {_WITH_LAUNCHER}"
+            yield line if "\nKokkos_" in machine.text(f"{root}/{CACHE_FILE}") else f"{line}, or {_WITH_LAUNCHER}"
 
 
 def _needs_a_fix(machine: Machine) -> bool:
