@@ -68,9 +68,11 @@ def check(case, environ):
 
     argv = ["cudashim", *case.argv]
     _, command, changed = plans.apply(prepare(Machine(environ, cwd), argv), argv, environ)
-    if (warm := plans.recall(argv, environ, cwd)) is None:  # A script's answer holds only until the minute ends.
+    # A plan lapses when the minute of a script's answer ends, and when another test links the testbed's nvcc.
+    for _ in range(10):
+        if warm := plans.recall(argv, environ, cwd):
+            break
         prepare(Machine(environ, cwd), argv)
-        warm = plans.recall(argv, environ, cwd)
     assert plans.apply(warm, argv, environ)[1:] == (command, changed), "warm equals cold"
     after = before if command == case.argv else Outcome(case, command, changed)
     assert [directory.path for directory in draft.after] == after.order, f"the model of {shlex.join(command)}"
