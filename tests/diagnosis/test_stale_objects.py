@@ -117,6 +117,7 @@ def test_an_extension_that_setuptools_takes_for_up_to_date(box, flags):
     load = [sys.executable, "-c", "import ctypes, glob; print(ctypes.CDLL(glob.glob('./e.*.so')[0])._Z3oldv())"]
     box.run(*build)
     assert box.run(*load).stdout == "101501\n"
+    box.run("touch", "-d", "1 minute", *box.work.glob("e.*.so"))  # As if both builds ended within one second.
     box.run(*RUN, *build)
     assert box.run(*load).stdout == f"{toolkit('13.0').cub_version}\n"
     assert "no compile was seen" in box.run(*RUN, *build).stderr

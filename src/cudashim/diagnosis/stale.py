@@ -7,6 +7,7 @@ over a program with two releases in it.
 
 from __future__ import annotations
 
+import filecmp
 import glob
 import os
 from collections.abc import Iterable
@@ -167,9 +168,14 @@ class StaleObjects:
         doubtful = (path for path in objects if "/temp." in path and self._is_unproven(path, unless_marked=False))
         for temporary in {path[: path.index("/", path.rindex("/temp.") + 1)] for path in doubtful}:
             build, name = os.path.split(temporary)
-            for library in glob.glob(f"{glob.escape(build)}/lib.{glob.escape(name[5:])}/**/*.so", recursive=True):
+            finished = f"{build}/lib.{name[5:]}"
+            for library in glob.glob(f"{glob.escape(finished)}/**/*.so", recursive=True):
                 if not self._ledger.was_built(library):
-                    _mark_out_of_date(library)
+                    # --inplace replaces its copy only if that is older, by whole seconds.
+                    places = (f"{build}/{root}{library.removeprefix(finished)}" for root in ("..", "../src"))
+                    copies = [path for path in places if os.path.isfile(path) and filecmp.cmp(path, library)]
+                    for path in (library, *copies):
+                        _mark_out_of_date(path)
 
     def _is_unproven(self, path: str, unless_marked: bool = True) -> bool:
         """An object that is still marked after a build is one that the build has no way, or no need, to remake."""
