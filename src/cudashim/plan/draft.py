@@ -117,7 +117,8 @@ class Draft:
         for name in names:
             self.changed.add(name)
             for folders, directory in zip(self.rivals.setdefault(name, ([], [])), (winner, loser)):
-                folders += {self.machine.absolute(directory.shows)}.difference(folders)
+                if (folder := self.machine.absolute(directory.shows)) not in folders:
+                    folders.append(folder)
 
     def edit(self, splice: Splice, *fixes: Fix, search_again: bool = True) -> None:
         argv: list[str] = []

@@ -6,6 +6,7 @@ import re
 import tempfile
 
 from cudashim.compilers.probe import ask
+from cudashim.cuda.environments import INCLUDE_VARIABLES
 from cudashim.system import views
 
 TYPE_CHECKING = False
@@ -21,7 +22,6 @@ _OUTPUT_ROLES = (
     "user-dependencies",
     "user-dependencies-only",
 )
-_SEARCH_VARIABLES = ("CPATH", "C_INCLUDE_PATH", "CPLUS_INCLUDE_PATH")
 _PATH_IN_RULE = re.compile(r"(?:\\.|\S)+")
 
 
@@ -34,7 +34,7 @@ def headers_read(draft: Draft) -> set[tuple[int, int] | None] | None:
         for number, view in enumerate(draft.views):  # Planning leaves nothing behind, so these are copies.
             views.write({**view, "path": f"{scratch}/{number}"})
             words = [word.replace(view["path"], f"{scratch}/{number}") for word in words]
-        variables = {name: machine.environ[name] for name in _SEARCH_VARIABLES if name in machine.environ}
+        variables = {name: machine.environ[name] for name in INCLUDE_VARIABLES if name in machine.environ}
         status, rule = ask(machine, [draft.compiler, "-w", "-M", *words], variables)
         paths = (re.sub(r"\\([ #])|\$(?=\$)", r"\1", path) for path in _PATH_IN_RULE.findall(rule))
         return None if status else set(map(machine.unwatched().identity, paths))

@@ -21,6 +21,8 @@ if TYPE_CHECKING:
     Entry = tuple[Any, Paths, Variables]
 
 LINK = "@"
+# What a path that starts so leads to depends on the process that asks.
+PER_PROCESS = ("/proc/", "/dev/fd/", "/dev/std")
 # An entry depends on these as on variables: the whole environment during one minute, and which machine this is.
 EVERY_VARIABLE, HOST = "=all", "=host"
 # Keys share a fixed number of files, so that finding one needs no index.

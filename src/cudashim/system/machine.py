@@ -22,8 +22,6 @@ if TYPE_CHECKING:
 
     T = TypeVar("T")
 
-_PER_PROCESS = ("/proc/", "/dev/fd/", "/dev/std")
-
 
 class Machine:
     """An environment, a working directory and the files they reach."""
@@ -176,6 +174,6 @@ class Machine:
         return all(name[0] == "=" or self.environ.get(name) == value for name, value in looks.variables.items())
 
     def _look(self, path: str, names: frozenset[str] | None) -> cache.Stamp | None:
-        if self.hurried and path.startswith(_PER_PROCESS):
+        if self.hurried and path.startswith(cache.PER_PROCESS):
             raise WouldWaitError
         return self._looks.at(path if path.startswith("/") else f"{self.cwd}/{path}", names)

@@ -6,7 +6,7 @@ Many sources share a plan, so a warm compile runs this. It heeds no conditions o
 import posix
 import sys
 
-from cudashim.system.cache import stamp
+from cudashim.system.cache import PER_PROCESS, stamp
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -54,7 +54,7 @@ def named_by(
         elif (name := names.pop()) not in seen:
             seen.add(name)
             entry = name.partition("/")[0]
-            winners, losers = scope["rivals"].get(entry, ((), ()))
+            winners, losers = scope["rivals"].get(entry, ([], []))
             if _having(winners, name):
                 continue
             if (strays := _having(losers, name)) and _is_tied_to_its_release(strays[0], name):
@@ -76,13 +76,13 @@ def _is_tied_to_its_release(folder: str, name: str) -> bool:
     return any(opening == b'"' or other.startswith(own) for opening, other in _includes(f"{folder}/{name}", set()))
 
 
-def _having(folders: "list[str] | tuple[()]", name: str) -> "list[str]":
+def _having(folders: "list[str]", name: str) -> "list[str]":
     return [folder for folder in folders if posix.access(f"{folder}/{name}", posix.F_OK)]
 
 
 def _includes(path: str, seen: "set[object]") -> "list[tuple[bytes, str]]":
     """Return the opening mark and the name of each header that a file names, less the files and <names> in `seen`."""
-    state = None if path.startswith(("/proc/", "/dev/fd/", "/dev/std")) else stamp(path)
+    state = None if path.startswith(PER_PROCESS) else stamp(path)
     if state is None or state[2] & _FILE_TYPE != _REGULAR or state in seen:
         return []
     seen.add(state)
@@ -103,5 +103,6 @@ def _includes(path: str, seen: "set[object]") -> "list[tuple[bytes, str]]":
         name, closed, _ = operand[1:].partition(_CLOSING.get(operand[:1], b"\0"))
         if closed and name and b"\0" not in operand:
             found.append((operand[:1], name.decode(sys.getfilesystemencoding(), "surrogateescape")))
-            seen.update([line] if closed == b">" else [])
+            if closed == b">":
+                seen.add(line)
     return found
